@@ -1,0 +1,1 @@
+"""What a graph is: its builder, schemas, reducers and shape."""

@@ -1,0 +1,89 @@
+"""What nodes, routers and callers return to steer a run."""
+
+import dataclasses
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from stepgraph.graph.policies import TimeoutPolicy
+
+N = TypeVar("N", bound=Hashable)
+_NO_ANSWER: Any = object()
+
+
+@dataclass(slots=True, init=False, repr=False, unsafe_hash=True)
+class Send:
+    """Runs `node` in the next step with `arg` in place of the state."""
+
+    node: str
+    arg: Any
+    timeout: TimeoutPolicy | None
+
+    def __init__(
+        self, node: str, arg: Any, *, timeout: float | timedelta | TimeoutPolicy | None = None
+    ) -> None:
+        self.node, self.arg = node, arg
+        self.timeout = None if timeout is None else TimeoutPolicy.coerce(timeout)
+
+    def __repr__(self) -> str:
+        timeout = f", timeout={self.timeout!r}" if self.timeout else ""
+        return f"Send(node={self.node!r}, arg={self.arg!r}{timeout})"
+
+
+@dataclass(init=False, repr=False)
+class Command(Generic[N]):
+    """From a node: an update, and where to go. As a run's input: also an answer to `interrupt`."""
+
+    PARENT: ClassVar[Literal["__parent__"]] = "__parent__"
+
+    graph: str | None
+    update: Any
+    resume: Any
+    goto: Send | Sequence[Send | N] | N
+
+    def __init__(
+        self,
+        *,
+        graph: str | None = None,
+        update: Any = None,
+        resume: Any = _NO_ANSWER,
+        goto: Send | Sequence[Send | N] | N = (),
+    ) -> None:
+        self.graph, self.update, self.goto = graph, update, goto
+        self.answers = resume is not _NO_ANSWER
+        """Whether `resume` was given, since `None` is an answer too."""
+        self.resume = resume if self.answers else None
+
+    def __repr__(self) -> str:
+        given = ((field.name, getattr(self, field.name)) for field in dataclasses.fields(self))
+        shown = (
+            f"{name}={value!r}"
+            for name, value in given
+            if (self.answers if name == "resume" else value)
+        )
+        return f"Command({', '.join(shown)})"
+
+
+@dataclass(slots=True)
+class Overwrite:
+    """A write that replaces a key's value, passing its reducer by."""
+
+    value: Any
+
+
+@dataclass(slots=True)
+class Interrupt:
+    """A question that a node asked with `interrupt`."""
+
+    value: Any
+    id: str = "placeholder-id"
+    response_schema: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NodeError:
+    """What an error handler's `error` parameter receives."""
+
+    node: str
+    error: BaseException

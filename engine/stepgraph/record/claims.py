@@ -1,0 +1,123 @@
+"""One writer per thread, by locks that the operating system frees when their process dies.
+
+Each thread has two bytes in a file beside the database. A writer holds both. Others who only want
+to know try the second, so that looking never makes a real claim fail.
+"""
+
+import hashlib
+import os
+import sys
+import threading
+
+from stepgraph.errors import RecordError, ThreadBusyError
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(file: int, offset: int, wait: bool = False) -> None:
+        os.lseek(file, offset, os.SEEK_SET)
+        msvcrt.locking(file, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+
+    def _unlock(file: int, offset: int) -> None:
+        os.lseek(file, offset, os.SEEK_SET)
+        msvcrt.locking(file, msvcrt.LK_UNLCK, 1)
+
+else:
+    import fcntl
+
+    def _lock(file: int, offset: int, wait: bool = False) -> None:
+        fcntl.lockf(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB), 1, offset)
+
+    def _unlock(file: int, offset: int) -> None:
+        fcntl.lockf(file, fcntl.LOCK_UN, 1, offset)
+
+
+class Claims:
+    """The claims of this process on one database.
+
+    POSIX drops all of a process's locks on a file when any descriptor of it closes, so there is one
+    descriptor, open for as long as a claim is held.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._path = path and f"{path}-claims"
+        self._file: int | None = None
+        self.forget()
+
+    def forget(self) -> None:
+        """A forked child inherits none of its parent's locks."""
+        self._guard = threading.Lock()
+        self._held: set[str] = set()
+
+    def take(self, thread: str) -> None:
+        with self._guard:
+            if thread in self._held or not self._try(_offset(thread)):
+                self._tidy()
+                raise ThreadBusyError(
+                    f"Thread {thread!r} is busy with another run. Wait for it to end or pause."
+                )
+            self._held.add(thread)
+            if self._file is not None:
+                _lock(self._file, _offset(thread) + 1, wait=True)
+
+    def release(self, thread: str) -> None:
+        with self._guard:
+            if thread in self._held:
+                self._held.remove(thread)
+                if self._file is not None:
+                    _unlock(self._file, _offset(thread) + 1)
+                    _unlock(self._file, _offset(thread))
+                self._tidy()
+
+    def is_held(self, thread: str) -> bool:
+        with self._guard:
+            if thread in self._held or not self._try(_offset(thread) + 1):
+                self._tidy()
+                return True
+            if self._file is not None:
+                _unlock(self._file, _offset(thread) + 1)
+            self._tidy()
+            return False
+
+    def _try(self, offset: int) -> bool:
+        if not self._path:
+            return True
+        if self._file is None:
+            try:
+                self._file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+            except OSError as error:
+                raise RecordError(f"Cannot open {self._path}: {error.strerror}.") from error
+        try:
+            _lock(self._file, offset)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    def _tidy(self) -> None:
+        if self._file is not None and not self._held:
+            os.close(self._file)
+            self._file = None
+
+
+def _offset(thread: str) -> int:
+    name = thread.encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(name, digest_size=7).digest()) * 2
+
+
+_by_path: dict[str, Claims] = {}
+
+
+def claims_for(path: str) -> Claims:
+    if not path:
+        return Claims("")
+    path = os.path.realpath(path)
+    return _by_path.setdefault(path, Claims(path))
+
+
+def _forget_all() -> None:
+    for claims in _by_path.values():
+        claims.forget()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_all)

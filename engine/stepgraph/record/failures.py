@@ -1,0 +1,28 @@
+"""An exception as the record keeps it."""
+
+import os
+import re
+import traceback
+
+from stepgraph.record.models import Failure
+from stepgraph.record.secrets import scrub
+
+_PACKAGES = "stepgraph|stepgraph_studio|langgraph|langchain_core"
+_MACHINERY = re.compile(
+    rf"/(?:site-packages|dist-packages|engine|studio)/(?:{_PACKAGES})/(?!sample_graphs/)"
+    r"|/(?:asyncio|concurrent/futures|importlib)/[^/]+$|^<frozen "
+)
+
+
+def failure_of(error: BaseException) -> Failure:
+    """Its traceback starts in the user's code, and leaves out the runtimes' own frames."""
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link is not None:
+        link.stack[:] = [
+            frame
+            for frame in link.stack
+            if not _MACHINERY.search(frame.filename.replace(os.sep, "/"))
+        ]
+        link = link.__cause__ or link.__context__
+    return Failure(type(error).__name__, scrub(str(error)), scrub("".join(report.format())))

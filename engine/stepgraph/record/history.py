@@ -1,0 +1,223 @@
+"""Reading one thread. Nothing here writes, and nothing runs users' code."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+
+from stepgraph.errors import CodecError, RecordError, UsageError
+from stepgraph.record import codec
+from stepgraph.record.database import Database
+from stepgraph.record.models import (
+    LAST_ROW,
+    Branch,
+    Checkpoint,
+    Due,
+    Line,
+    Question,
+    Ref,
+    Run,
+    Task,
+    Thread,
+)
+from stepgraph.record.values import Stored, ValueReader
+
+T = TypeVar("T")
+_checkpoint = msgspec.msgpack.Decoder(Checkpoint)
+_task = msgspec.msgpack.Decoder(Task)
+_run = msgspec.msgpack.Decoder(Run)
+_branch = msgspec.msgpack.Decoder(Branch)
+_refs = msgspec.msgpack.Decoder(dict[str, Ref])
+
+
+@dataclass(slots=True)
+class Moment:
+    """Everything in flight at the end of a line."""
+
+    line: Line
+    levels: dict[str, Checkpoint] = field(default_factory=dict)
+    """By namespace, outermost first: where the root graph and its open tasks' subgraphs stand."""
+    tasks: dict[str, Task] = field(default_factory=dict)
+    """By task id, the last row of each task of those checkpoints."""
+
+    @property
+    def root(self) -> Checkpoint | None:
+        return self.levels.get("")
+
+    def unfinished(self, checkpoint: Checkpoint) -> list[Due]:
+        done = {task.id for task in self.tasks.values() if task.status == "done"}
+        return [due for due in checkpoint.due if due.id not in done]
+
+    def questions(self) -> list[tuple[Task, Question]]:
+        """The open questions, each once, with the task that asked."""
+        return [
+            (task, question)
+            for task in self.tasks.values()
+            if task.status != "done"
+            for question in task.questions
+            if question.answer is None and not question.inner
+        ]
+
+
+class History:
+    """Rows never change once written, so one may be kept for long; only `thread` goes stale."""
+
+    def __init__(self, db: Database, thread: Thread) -> None:
+        self.thread = thread
+        self._db = db
+        self._first = thread.key << 32
+        self._values = ValueReader(db, self._first)
+
+    def branches(self) -> list[Branch]:
+        return self._range(_branch, "sg_branches", 0, LAST_ROW)
+
+    def line(self, branch: int | None = None, upto: int = LAST_ROW) -> Line:
+        """The line to a row of a branch: by default, to the tip of the current one."""
+        branch = self.thread.branch if branch is None else branch
+        cutoffs = {branch: upto}
+        forks = {fork.n: fork for fork in self.branches()} if branch else {}
+        while (fork := forks.pop(branch, None)) is not None:
+            branch = fork.parent
+            cutoffs[branch] = fork.at
+        return Line(cutoffs)
+
+    def runs(self, after: int = 0) -> list[Run]:
+        return self._range(_run, "sg_runs", after + 1, LAST_ROW)
+
+    def run(self, n: int) -> Run:
+        return self._one(_run, "sg_runs", n)
+
+    def checkpoint(self, n: int) -> Checkpoint:
+        return self._one(_checkpoint, "sg_checkpoints", n)
+
+    def find(self, public_id: object) -> Checkpoint:
+        """The checkpoint with an id that a user gave."""
+        n = self.thread.checkpoint_number(public_id)
+        for checkpoint in self._range(_checkpoint, "sg_checkpoints", n, n) if n else ():
+            return checkpoint
+        raise UsageError(f"Thread {self.thread.id!r} has no checkpoint {public_id!r}.")
+
+    def checkpoints(self, after: int = 0, upto: int = LAST_ROW) -> list[Checkpoint]:
+        """Oldest first, from all branches and namespaces."""
+        return self._range(_checkpoint, "sg_checkpoints", after + 1, upto)
+
+    def newest(self, ns: str, before: int = LAST_ROW, page: int = 64) -> Iterator[list[Checkpoint]]:
+        """Pages of a namespace's checkpoints from all branches, newest first."""
+        sql = "select body from sg_checkpoints where ns = ? and id between ? and ? order by id desc"
+        while found := self._read(
+            _checkpoint, f"{sql} limit ?", ns, self._first, self._first + before - 1, page
+        ):
+            yield found
+            before = found[-1].n
+
+    def aliased(self, alias: str) -> list[Checkpoint]:
+        """The checkpoints that their runtime knows by this id, oldest first."""
+        sql = "select body from sg_checkpoints where alias = ? and id between ? and ? order by id"
+        return self._read(_checkpoint, sql, alias, self._first, self._first + LAST_ROW)
+
+    def latest(self, ns: str, line: Line) -> Checkpoint | None:
+        sql = (
+            "select body from sg_checkpoints where ns = ? and id between ? and ? and branch = ?"
+            " order by id desc limit 1"
+        )
+        for branch, upto in line.upto.items():
+            start, end = self._first + branch, self._first + upto
+            for checkpoint in self._read(_checkpoint, sql, ns, start, end, branch):
+                return checkpoint
+        return None
+
+    def task(self, n: int) -> Task:
+        return self._one(_task, "sg_tasks", n)
+
+    def task_rows(self, after: int = 0, upto: int = LAST_ROW) -> list[Task]:
+        """Oldest first, from all branches and namespaces."""
+        return self._range(_task, "sg_tasks", after + 1, upto)
+
+    def step_rows(self, checkpoint: Checkpoint, line: Line) -> list[Task]:
+        """Every row, oldest first, that a line holds for the tasks after a checkpoint."""
+        sql = "select body from sg_tasks where opened = ? order by id"
+        rows = self._read(_task, sql, self._first + checkpoint.opened)
+        return [task for task in rows if line.holds(task)]
+
+    def tasks(self, checkpoint: Checkpoint, line: Line) -> dict[str, Task]:
+        """By id, what has become of each task that a checkpoint schedules."""
+        last = {task.id: task for task in self.step_rows(checkpoint, line)}
+        return {due.id: last[due.id] for due in checkpoint.due if due.id in last}
+
+    def moment(self, line: Line | None = None) -> Moment:
+        moment = Moment(line or self.line())
+        root = self.latest("", moment.line)
+        if root is None or not root.due:
+            moment.levels = {"": root} if root else {}
+            return moment
+        open_tasks = {""}
+        for checkpoint in (root, *self._subgraphs_since(root.opened, moment.line)):
+            if checkpoint.outer_task in open_tasks:
+                moment.levels[checkpoint.ns] = checkpoint
+                tasks = self.tasks(checkpoint, moment.line)
+                moment.tasks.update(tasks)
+                done = {task.id for task in tasks.values() if task.status == "done"}
+                open_tasks.update(due.id for due in checkpoint.due if due.id not in done)
+        return moment
+
+    def _subgraphs_since(self, n: int, line: Line) -> list[Checkpoint]:
+        sql = (
+            "select ns, max(id) from sg_checkpoints where id between ? and ? and branch = ?"
+            " and ns <> '' group by ns"
+        )
+        last: dict[str, int] = {}
+        for branch, upto in line.upto.items():
+            if upto > n:
+                for ns, row in self._db.rows(sql, self._first + n, self._first + upto, branch):
+                    last.setdefault(ns, row - self._first)
+        return [self.checkpoint(last[ns]) for ns in sorted(last, key=lambda ns: ns.count("|"))]
+
+    def stored(self, ref: Ref) -> Stored:
+        return self._values.get(ref)
+
+    def refs(self, checkpoint: Checkpoint) -> dict[str, Ref]:
+        """Each state key's value, unread. A key whose `Ref` is the same has not changed."""
+        try:
+            return _refs.decode(self.stored(checkpoint.state).data)
+        except msgspec.DecodeError as error:
+            raise self._damaged(error) from None
+
+    def value(self, ref: Ref) -> Any:
+        """A value made of the classes this process has loaded."""
+        return codec.decode(self._values.get(ref).data)
+
+    def inert(self, ref: Ref) -> Any:
+        """A value as labelled data, which needs none of the graph's code."""
+        return codec.decode_inert(self._values.get(ref).data)
+
+    def values(self, checkpoint: Checkpoint, *, inert: bool = False) -> dict[str, Any]:
+        values = {}
+        for key, ref in self.refs(checkpoint).items():
+            try:
+                values[key] = self.inert(ref) if inert else self.value(ref)
+            except CodecError as error:
+                raise CodecError(
+                    f"Cannot read key {key!r} of thread {self.thread.id!r}: {error}."
+                ) from None
+        return values
+
+    def _one(self, decoder: "msgspec.msgpack.Decoder[T]", table: str, n: int) -> T:
+        for row in self._range(decoder, table, n, n):
+            return row
+        raise self._damaged(f"row {n} is missing from {table}")
+
+    def _range(
+        self, decoder: "msgspec.msgpack.Decoder[T]", table: str, start: int, end: int
+    ) -> list[T]:
+        sql = f"select body from {table} where id between ? and ? order by id"
+        return self._read(decoder, sql, self._first + start, self._first + end)
+
+    def _read(self, decoder: "msgspec.msgpack.Decoder[T]", sql: str, *parameters: Any) -> list[T]:
+        try:
+            return [decoder.decode(body) for (body,) in self._db.rows(sql, *parameters)]
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, cause: object) -> RecordError:
+        return RecordError(f"Thread {self.thread.id!r} in {self._db.name} is damaged: {cause}.")

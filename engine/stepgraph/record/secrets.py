@@ -1,0 +1,69 @@
+"""Keeping secrets out of what we store on our own account: settings, output and errors."""
+
+import functools
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from stepgraph.errors import CodecError
+from stepgraph.record import codec
+
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:api_?key|key|token|secret|password|passwd|passphrase|credentials?|auth"
+    r"|authorization|cookie|dsn)s?(?:_|$)"
+)
+_URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]*):[^\s/@]+@")
+_SHORTEST = 8
+_known: list[str] = []
+
+
+def register(values: Iterable[str]) -> None:
+    """Names values, such as those of a `.env` file, that this process must never store.
+
+    Short ones are passed over: `true` or `1` would blank out ordinary text.
+    """
+    _known[:] = sorted({*_known, *(v for v in values if len(v) >= _SHORTEST)}, key=len)[::-1]
+
+
+def scrub(text: str) -> str:
+    """Text that is safe to store: valid Unicode, without known secrets or passwords in URLs."""
+    for secret in _known:
+        text = text.replace(secret, "[secret]")
+    return _URL_PASSWORD.sub(r"\1:[secret]@", text).encode(errors="replace").decode()
+
+
+@functools.lru_cache(maxsize=1024)
+def is_secret_name(name: str) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W]", "_", name).lower()
+    return _SECRET_NAME.search(words) is not None
+
+
+def storable(settings: Mapping[str, Any], prefix: str, omitted: list[str]) -> dict[str, Any]:
+    """The entries that are neither secret nor beyond the codec. Adds the rest to `omitted`."""
+    kept = {}
+    for name, value in settings.items():
+        try:
+            plain = value if type(value) in codec.ATOMS else codec.decode_inert(codec.encode(value))
+            if not _holds_secret(name, plain):
+                kept[name] = value
+                continue
+        except CodecError:
+            pass
+        omitted.append(f"{prefix}.{name}")
+    return kept
+
+
+def _holds_secret(name: Any, value: Any) -> bool:
+    if isinstance(value, codec.Foreign):
+        return value.name.startswith("Secret") or _holds_secret(name, value.parts)
+    if isinstance(value, str | bytes):
+        if value and is_secret_name(str(name)):
+            return True
+        return isinstance(value, str) and scrub(value) != value
+    if isinstance(value, dict) or hasattr(value, "__dict__"):
+        entries = value if isinstance(value, dict) else vars(value)
+        inherited = is_secret_name(str(name))
+        return any(_holds_secret(name if inherited else k, v) for k, v in entries.items())
+    if isinstance(value, list | tuple | set | frozenset):
+        return any(_holds_secret(name, item) for item in value)
+    return False

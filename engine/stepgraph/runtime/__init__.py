@@ -1,0 +1,1 @@
+"""Running a graph: the superstep core, its drivers, questions, edits and streams."""

@@ -1,0 +1,1 @@
+"""The Stepgraph studio: command line, workers, analysis and pages."""
