@@ -21,6 +21,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "create table sg_runs (id integer primary key, body blob not null)",
         "create table sg_branches (id integer primary key, body blob not null)",
         "create table sg_shapes (digest text primary key, body blob not null)",
+        """create table sg_items (
+            namespace text not null, key text not null, created bigint not null,
+            updated bigint not null, ttl bigint, expires bigint, value blob not null, vectors blob,
+            primary key (namespace, key))""",
+        "create index sg_items_by_expiry on sg_items (expires) where expires is not null",
     ),
 )
 
