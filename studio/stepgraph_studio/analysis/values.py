@@ -1,0 +1,136 @@
+"""Looking into inert values: their parts, and the messages among them."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, TypeAlias, overload
+
+import msgspec
+
+from stepgraph.record import codec
+from stepgraph.record.codec import Foreign
+from stepgraph.record.history import History
+from stepgraph.record.models import Ref
+
+Path: TypeAlias = tuple[Hashable, ...]
+"""The keys, field names and positions that lead into a value."""
+
+_LONG_LIST_HEADS = (b"\xdc", b"\xdd")  # MessagePack arrays of 16 items or more.
+_split = msgspec.msgpack.Decoder(list[msgspec.Raw])
+_ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+
+
+class LongList(Sequence[Any]):
+    """A stored list that decodes only the items asked for, as a page shows few of them."""
+
+    def __init__(self, data: bytes) -> None:
+        self.encoded = _split.decode(data)
+
+    def __len__(self) -> int:
+        return len(self.encoded)
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Any]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return [codec.decode_inert(bytes(item)) for item in self.encoded[index]]
+        return codec.decode_inert(bytes(self.encoded[index]))
+
+
+def read(history: History, ref: Ref) -> Any:
+    """Like `History.inert`, but a long list comes as a `LongList`."""
+    data = history.stored(ref).data
+    return LongList(data) if data.startswith(_LONG_LIST_HEADS) else codec.decode_inert(data)
+
+
+def fields_of(value: Any) -> Mapping[Any, Any] | None:
+    """The named parts of a dict or an object."""
+    if isinstance(value, Foreign):
+        return fields_of(value.parts[0]) if value.kind == "subclass" else value.fields
+    if isinstance(value, SimpleNamespace):
+        return vars(value)
+    return value if isinstance(value, dict) else None
+
+
+def items_of(value: Any) -> Sequence[Any] | None:
+    """The items of a list, a tuple or the like; those of a set in a fixed order."""
+    if isinstance(value, Foreign) and value.kind == "subclass":
+        return items_of(value.parts[0])
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=repr)
+    if isinstance(value, list | tuple | LongList):
+        return value
+    whole = isinstance(value, str | bytes | bytearray | range)
+    return list(value) if isinstance(value, Sequence) and not whole else None
+
+
+def type_name(value: Any) -> str:
+    if isinstance(value, Foreign):
+        return value.name
+    return "list" if isinstance(value, LongList) else type(value).__name__
+
+
+def spell(value: Any) -> str:
+    """A value without parts, much as Python would write it."""
+    if not isinstance(value, Foreign):
+        return hex(value) if type(value) is int and value.bit_length() > 10_000 else repr(value)
+    if value.kind == "enum":
+        return f"{value.name}.{value.parts[0]}"
+    if value.kind == "error":
+        return f"{value.name}({', '.join(map(spell, value.parts[0]))})"
+    if value.name.startswith("Secret"):
+        return f"{value.name}('**********')"
+    if value.qualified in ("ndarray", "generic"):
+        return repr(codec.decode(codec.encode(value))) if _is_numeric(value) else "array(…)"
+    return f"{value.name}({spell(value.parts[0] if value.kind == 'subclass' else value.parts)})"
+
+
+def _is_numeric(array: Foreign) -> bool:
+    """An array of objects may hold users' classes, which are not ours to rebuild."""
+    return isinstance(array.parts[2], bytes)
+
+
+def spell_path(path: Iterable[Hashable]) -> str:
+    """Such as `order.items[2].price`."""
+    parts = (
+        f".{part}" if isinstance(part, str) and part.isidentifier() else f"[{spell(part)}]"
+        for part in path
+    )
+    return "".join(parts).removeprefix(".")
+
+
+@dataclass(slots=True, frozen=True)
+class Message:
+    role: str
+    name: str
+    text: str
+    blocks: list[Any]
+    """The content that is not text, such as images, which are never fetched."""
+    tool_calls: list[tuple[str, Any]]
+
+
+def as_message(value: Any) -> Message | None:
+    """A LangChain message, or a dict with a role and content, as part of a conversation."""
+    fields = fields_of(value)
+    if fields is None or not isinstance(content := fields.get("content"), str | list):
+        return None
+    is_class = isinstance(value, Foreign) and "Message" in value.name
+    role = fields.get("role") or (fields.get("type") if is_class else None)
+    if not isinstance(role, str) or role == "remove":
+        return None
+    texts, blocks = [], []
+    for block in [content] if isinstance(content, str) else content:
+        text = block.get("text") if isinstance(block, dict) else block
+        if isinstance(text, str):
+            texts.append(text)
+        else:
+            blocks.append(block)
+    calls = [
+        (str(call.get("name", "tool")), call.get("args", call))
+        for call in items_of(fields.get("tool_calls")) or ()
+        if isinstance(call, dict)
+    ]
+    name = str(fields.get("name") or "")
+    return Message(_ROLES.get(role, role), name, "\n".join(texts), blocks, calls)
