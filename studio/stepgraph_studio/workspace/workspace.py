@@ -1,0 +1,256 @@
+"""The one object through which the pages and the command line act.
+
+- Every method may be called from any thread.
+- Users' values come in as JSON text, and go out as text or inert values.
+- A call that is wrong on its face raises a `StepgraphError` whose message is fit to show.
+- `run`, `resume` and `stop` return at once. Follow them with `subscribe` and `live`, or `wait`.
+- Checkpoints are named by number (`Checkpoint.n`); `None` is the tip of the current branch.
+"""
+
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from typing import Self
+
+from stepgraph.errors import UsageError, suggest
+from stepgraph.record.models import Origin, Status, Thread
+from stepgraph.record.store import Record
+from stepgraph_studio.analysis import plain
+from stepgraph_studio.workspace import protocol, recorded
+from stepgraph_studio.workspace.items import Items
+from stepgraph_studio.workspace.matching import Matcher
+from stepgraph_studio.workspace.models import EditPreview, GraphInfo, Live, NodePath, Settings
+from stepgraph_studio.workspace.project import Project, open_record
+from stepgraph_studio.workspace.signals import Signals
+from stepgraph_studio.workspace.supervisor import Supervisor
+
+
+class Workspace:
+    """Opening one starts its worker, and does not wait for the graphs to load.
+
+    `Workspace(find_project(path))` is the usual call. `watch` reloads saved files, and `echo` sends
+    nodes' prints to standard error as well as to the record.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        db: str | None = None,
+        *,
+        origin: Origin = "studio",
+        watch: bool = True,
+        echo: bool = False,
+    ) -> None:
+        self.project = project
+        self.record: Record = open_record(project, db)
+        self.store = Items(self.record, lambda: self._signals.notify())
+        """The long-term store."""
+        self._origin: Origin = origin
+        self._signals = Signals(self.record)
+        self._matcher = Matcher(self.record)
+        self._supervisor = Supervisor(project, self.record, self._signals, watch=watch, echo=echo)
+        self._runs = self._supervisor.runs
+
+    def close(self) -> None:
+        """Leaves every run paused where it is, and ends the workers."""
+        self._supervisor.close()
+        self._signals.close()
+        self.store.close()
+        self.record.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Changes
+
+    @property
+    def version(self) -> int:
+        """Grows whenever anything that a page shows may have changed."""
+        return self._signals.version
+
+    def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
+        """Calls `listener` from a background thread after changes, another process's writes too.
+
+        A burst of changes gives few calls. Returns the function that unsubscribes.
+        """
+        return self._signals.subscribe(listener)
+
+    # Graphs
+
+    def graphs(self) -> list[GraphInfo]:
+        """The project's graphs, then those that only the record knows."""
+        loaded = self._supervisor.catalog.graphs()
+        return loaded + self._matcher.without_code(loaded)
+
+    def graph(self, graph: str) -> GraphInfo:
+        graphs = {info.id: info for info in self.graphs()}
+        if graph not in graphs:
+            raise UsageError(f"There is no graph {graph!r}. {suggest(graph, graphs)}")
+        return graphs[graph]
+
+    def graph_of(self, thread: str) -> GraphInfo:
+        """The graph that a thread belongs to. An app's thread is matched to code by its nodes."""
+        graph = self._runs.graph_of(thread)
+        if graph is not None and self.record.thread(thread) is None:
+            return self.graph(graph)
+        return self._matcher.graph_of(thread, self._supervisor.catalog.graphs())
+
+    def wait_loaded(self, timeout: float | None = None) -> list[GraphInfo]:
+        """Blocks until no graph is loading, or the time is up."""
+        self._supervisor.wait_loaded(timeout)
+        return self.graphs()
+
+    def reload(self) -> None:
+        """Loads the code again in a new worker, as saving a file does."""
+        self._supervisor.reload()
+
+    # Threads
+
+    def threads(
+        self,
+        graph: str | None = None,
+        *,
+        status: Status | None = None,
+        search: str = "",
+        limit: int = 100,
+        offset: int = 0,
+    ) -> list[Thread]:
+        """The most recently changed first, with those that an app recorded for the same graph."""
+        loaded = self._supervisor.catalog.graphs()
+        names = [] if graph is None else self._matcher.recorded_names(graph, loaded)
+        return self.record.threads(
+            graphs=names, status=status, search=search, limit=limit, offset=offset
+        )
+
+    def rename(self, thread: str, title: str) -> None:
+        self.record.rename(thread, title)
+        self._signals.notify()
+
+    def delete(self, thread: str) -> None:
+        self._runs.let_go(thread)
+        self.record.delete(thread)
+        self._runs.forget(thread)
+
+    # Running
+
+    def run(
+        self,
+        graph: str,
+        input: str,
+        *,
+        thread: str | None = None,
+        checkpoint: int | None = None,
+        step: bool = False,
+        settings: Settings | None = None,
+    ) -> str:
+        """Starts a graph on JSON input, and returns the thread's id: a new one unless given.
+
+        With `step` it runs one superstep and holds. A new thread is in the record only once its
+        input has been accepted; until then, `live` says `starting` or gives the refusal.
+        """
+        plain.parse(input, "The input")
+        thread = thread or str(uuid.uuid4())
+        place = self._place(thread, graph, checkpoint, settings)
+        self._supervisor.submit(protocol.Order(place, input=input, step=step))
+        return thread
+
+    def resume(
+        self,
+        thread: str,
+        *,
+        step: bool = False,
+        answers: Mapping[str, str] | None = None,
+        checkpoint: int | None = None,
+        afresh: bool = False,
+        settings: Settings | None = None,
+        graph: str | None = None,
+    ) -> None:
+        """Continue, or with `step`, Step. `answers` holds JSON text by question id.
+
+        An earlier `checkpoint` runs again from there on a new branch; `afresh` does so even at the
+        tip. Step on a running thread holds it before its next superstep. `graph` names the code to
+        use, where `graph_of` should not choose.
+        """
+        for text in (answers or {}).values():
+            plain.parse(text, "The answer")
+        place = self._place(thread, graph, checkpoint, settings)
+        order = protocol.Order(place, answers=dict(answers or {}), afresh=afresh, step=step)
+        self._supervisor.submit(order)
+
+    def stop(self, thread: str) -> None:
+        """Pauses a run. A node that does not end at once is ended with its worker."""
+        self._supervisor.stop(thread)
+
+    def live(self, thread: str) -> Live:
+        return self._runs.live(thread)
+
+    def wait(self, thread: str, timeout: float | None = None) -> Live:
+        """Blocks until the thread is held or idle, or the time is up."""
+        return self._runs.wait(thread, timeout)
+
+    def breakpoints(self, graph: str) -> frozenset[NodePath]:
+        return self._runs.breakpoints(graph)
+
+    def set_breakpoints(self, graph: str, paths: Iterable[NodePath]) -> None:
+        """Runs hold before these nodes, those under way too."""
+        self._runs.set_breakpoints(graph, frozenset(map(tuple, paths)))
+
+    def missing_settings(self, thread: str) -> list[str]:
+        """What a resume must be given in `settings`, such as `context.api_key`."""
+        given = self._runs.settings(thread)
+        return recorded.missing_settings(self.record.history(thread), given)
+
+    def would_rerun(self, thread: str, checkpoint: int) -> list[NodePath]:
+        """The nodes that already ran after a checkpoint, and may run again from it."""
+        return recorded.ran_after(self.record.history(thread), checkpoint)
+
+    # Editing
+
+    def editor_text(self, thread: str, checkpoint: int | None = None) -> dict[str, str]:
+        """Each state key's value as JSON, to change and hand to `preview_edit` and `save_edit`."""
+        history = self.record.history(thread)
+        values = history.values(recorded.checkpoint_at(history, checkpoint), inert=True)
+        return {key: plain.to_text(value, indent=2) for key, value in values.items()}
+
+    def preview_edit(
+        self, thread: str, texts: Mapping[str, str], checkpoint: int | None = None
+    ) -> EditPreview:
+        """What replacing these keys would do. Stores nothing; faults come back in `errors`."""
+        edit = protocol.Edit(self._place(thread, None, checkpoint, None), dict(texts), preview=True)
+        try:
+            return self._supervisor.ask(edit, protocol.Edited).as_preview()
+        except UsageError as error:
+            return EditPreview(errors=tuple(str(error).splitlines()))
+
+    def save_edit(
+        self,
+        thread: str,
+        texts: Mapping[str, str],
+        checkpoint: int | None = None,
+        *,
+        settings: Settings | None = None,
+        graph: str | None = None,
+    ) -> int:
+        """Replaces keys in a new checkpoint, and returns its number. An old one is forked."""
+        edit = protocol.Edit(self._place(thread, graph, checkpoint, settings), dict(texts))
+        self._runs.let_go(thread)
+        saved = self._supervisor.ask(edit, protocol.Edited)
+        self._signals.notify()
+        return saved.checkpoint
+
+    def _place(
+        self, thread: str, graph: str | None, checkpoint: int | None, settings: Settings | None
+    ) -> protocol.Place:
+        recorded.parse_settings(settings or Settings())
+        if graph is None:
+            self._supervisor.wait_matchable(thread)
+        info = self.graph_of(thread) if graph is None else self.graph(graph)
+        if info.state == "recorded":
+            raise UsageError(
+                f"The code of graph {info.id!r} is not open, so its threads can only be read. "
+                f"Open it with: stepgraph PATH --db {self.record.db.name}"
+            )
+        given = self._runs.settings(thread, settings)
+        return protocol.Place(info.id, thread, checkpoint, given, self._origin)
