@@ -1,0 +1,84 @@
+"""A user's function, callable object or runnable, as the engine calls it."""
+
+import functools
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Any
+
+from stepgraph.errors import InvalidGraphError
+from stepgraph.graph.commands import Command
+from stepgraph.graph.schema import has_fields
+from stepgraph.graph.source import function_of, name_of
+
+_INJECTED = ("config", "runtime", "store", "writer", "error")
+
+
+class Action:
+    __slots__ = ("coroutine", "function", "name", "origin", "quick", "wants")
+
+    def __init__(self, origin: Any, *, handles_errors: bool = False) -> None:
+        self.origin = origin
+        self.name = name_of(origin)
+        self.function: Callable[..., Any] | None = None
+        self.coroutine: Callable[..., Any] | None = None
+        self.wants: tuple[str, ...] = ("config",)
+        """The keyword parameters to fill in."""
+        self.quick = False
+        """Whether its last call, as a router, was too short to be worth a thread or a commit."""
+        if hasattr(origin, "invoke") and hasattr(origin, "ainvoke"):
+            self.function, self.coroutine = origin.invoke, origin.ainvoke
+            return
+        if not callable(origin):
+            hint = " Compile it first." if hasattr(origin, "compile") else ""
+            raise InvalidGraphError(f"A {type(origin).__name__} cannot be called.{hint}")
+        if inspect.iscoroutinefunction(origin) or inspect.iscoroutinefunction(origin.__call__):
+            self.coroutine = origin
+        else:
+            self.function = origin
+        names = _INJECTED if handles_errors else _INJECTED[:-1]
+        self.wants = tuple(
+            parameter.name
+            for parameter in _parameters(origin)[1:]
+            if parameter.name in names
+            and (parameter.default is None or parameter.default is parameter.empty)
+        )
+
+    def state_type(self) -> Any:
+        """The schema that its first parameter is annotated with, if any."""
+        parameters = _parameters(self.origin) if callable(self.origin) else []
+        hint = self._hint(parameters[0].name) if parameters else None
+        return hint if isinstance(hint, type) and has_fields(hint) else None
+
+    def returned_labels(self) -> list[Any]:
+        """The values of its `Literal` return type."""
+        return _literals(self._hint("return"))
+
+    def goto_names(self) -> list[str]:
+        """The names in its `Command[Literal[...]]` return type."""
+        hint = self._hint("return")
+        commands = (h for h in (hint, *typing.get_args(hint)) if typing.get_origin(h) is Command)
+        return [name for command in commands for name in _literals(typing.get_args(command)[0])]
+
+    def _hint(self, name: str) -> Any:
+        """Resolves one annotation alone, so that another that cannot be resolved does not hide it."""
+        function = function_of(self.origin)
+        if function is None or (hint := inspect.get_annotations(function).get(name)) is None:
+            return None
+        holder = functools.partial(function)
+        holder.__annotations__ = {name: hint}
+        try:
+            return typing.get_type_hints(holder, function.__globals__)[name]
+        except (NameError, AttributeError, TypeError, SyntaxError):
+            return None
+
+
+def _parameters(fn: Any) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(fn).parameters.values())
+    except ValueError:  # Built-ins.
+        return []
+
+
+def _literals(hint: Any) -> list[Any]:
+    return list(typing.get_args(hint)) if typing.get_origin(hint) is typing.Literal else []
