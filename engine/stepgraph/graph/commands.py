@@ -1,6 +1,7 @@
 """What nodes, routers and callers return to steer a run."""
 
 import dataclasses
+import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -31,8 +32,25 @@ class Send:
         return f"Send(node={self.node!r}, arg={self.arg!r}{timeout})"
 
 
+class _ToolOutput:
+    """Gives `Command` LangChain's `ToolOutputMixin` as a base, once LangChain is loaded.
+
+    A LangChain tool turns any other return value into text, and the mixin cannot be named as a base
+    without importing LangChain.
+    """
+
+    _adopted: ClassVar[bool] = False
+
+    @staticmethod
+    def _adopt() -> None:
+        module = sys.modules.get("langchain_core.messages.tool")
+        if mixin := getattr(module, "ToolOutputMixin", None):
+            Command.__bases__ = (_ToolOutput, mixin, Generic)  # type: ignore[assignment]
+            _ToolOutput._adopted = True
+
+
 @dataclass(init=False, repr=False)
-class Command(Generic[N]):
+class Command(_ToolOutput, Generic[N]):
     """From a node: an update, and where to go. As a run's input: also an answer to `interrupt`."""
 
     PARENT: ClassVar[Literal["__parent__"]] = "__parent__"
@@ -50,6 +68,8 @@ class Command(Generic[N]):
         resume: Any = _NO_ANSWER,
         goto: Send | Sequence[Send | N] | N = (),
     ) -> None:
+        if not self._adopted:
+            self._adopt()
         self.graph, self.update, self.goto = graph, update, goto
         self.answers = resume is not _NO_ANSWER
         """Whether `resume` was given, since `None` is an answer too."""

@@ -59,7 +59,8 @@ _LIVE = "(expires is null or expires > ?)"
 _SELECT = (
     f"select namespace, key, value, created, updated, ttl, vectors from sg_items where {_LIVE}"
 )
-_PUT = """insert into sg_items values (?, ?, ?, ?, ?, ?, ?, ?) on conflict (namespace, key) do update
+_PUT = """insert into sg_items values (?, ?, ?, ?, ?, ?, ?, ?)
+on conflict (namespace, key) do update
 set updated = excluded.updated, ttl = excluded.ttl, expires = excluded.expires,
 value = excluded.value, vectors = excluded.vectors"""
 

@@ -1,0 +1,1 @@
+"""Ready-made parts for chat graphs. These modules import LangChain, so they load only when used."""
