@@ -1,1 +1,116 @@
-"""Stepgraph."""
+"""Stepgraph: state graphs under LangGraph's names, with a true record of every run."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from stepgraph.errors import (
+    AnswerError,
+    CodecError,
+    EmptyInputError,
+    GraphRecursionError,
+    InvalidGraphError,
+    InvalidUpdateError,
+    NodeCancelledError,
+    NodeTimeoutError,
+    RecordError,
+    StepgraphError,
+    ThreadBusyError,
+    UnsupportedError,
+    UsageError,
+)
+from stepgraph.graph.commands import Command, Interrupt, NodeError, Overwrite, Send
+from stepgraph.graph.policies import CachePolicy, RetryPolicy, TimeoutPolicy
+from stepgraph.graph.schema import RemainingSteps
+from stepgraph.record.models import END, START
+from stepgraph.runtime.cache import InMemoryCache
+from stepgraph.runtime.compiled import CompiledGraph, GraphOutput, StateGraph
+from stepgraph.runtime.context import (
+    Runtime,
+    StreamWriter,
+    get_config,
+    get_runtime,
+    get_store,
+    get_stream_writer,
+)
+from stepgraph.runtime.questions import interrupt
+from stepgraph.runtime.savers import InMemorySaver, SqliteSaver
+from stepgraph.runtime.snapshots import PregelTask, StateSnapshot
+
+if TYPE_CHECKING:
+    from stepgraph.prebuilt.messages import REMOVE_ALL_MESSAGES, MessagesState, add_messages
+    from stepgraph.prebuilt.tools import (
+        InjectedState,
+        InjectedStore,
+        ToolNode,
+        ToolRuntime,
+        tools_condition,
+    )
+    from stepgraph.record.longterm import BaseStore, InMemoryStore, SqliteStore
+
+_LATE = {
+    "prebuilt.messages": "REMOVE_ALL_MESSAGES MessagesState add_messages",
+    "prebuilt.tools": "InjectedState InjectedStore ToolNode ToolRuntime tools_condition",
+    "record.longterm": "BaseStore InMemoryStore SqliteStore",
+}
+"""Names whose modules are slow to import, and wait until they are asked for."""
+
+__all__ = [
+    "END",
+    "REMOVE_ALL_MESSAGES",
+    "START",
+    "AnswerError",
+    "BaseStore",
+    "CachePolicy",
+    "CodecError",
+    "Command",
+    "CompiledGraph",
+    "EmptyInputError",
+    "GraphOutput",
+    "GraphRecursionError",
+    "InMemoryCache",
+    "InMemorySaver",
+    "InMemoryStore",
+    "InjectedState",
+    "InjectedStore",
+    "Interrupt",
+    "InvalidGraphError",
+    "InvalidUpdateError",
+    "MessagesState",
+    "NodeCancelledError",
+    "NodeError",
+    "NodeTimeoutError",
+    "Overwrite",
+    "PregelTask",
+    "RecordError",
+    "RemainingSteps",
+    "RetryPolicy",
+    "Runtime",
+    "Send",
+    "SqliteSaver",
+    "SqliteStore",
+    "StateGraph",
+    "StateSnapshot",
+    "StepgraphError",
+    "StreamWriter",
+    "ThreadBusyError",
+    "TimeoutPolicy",
+    "ToolNode",
+    "ToolRuntime",
+    "UnsupportedError",
+    "UsageError",
+    "add_messages",
+    "get_config",
+    "get_runtime",
+    "get_store",
+    "get_stream_writer",
+    "interrupt",
+    "tools_condition",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _LATE.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"stepgraph.{module}"), name)
+        raise AttributeError(f"module 'stepgraph' has no attribute {name!r}")

@@ -44,6 +44,16 @@ class Action:
             and (parameter.default is None or parameter.default is parameter.empty)
         )
 
+    @property
+    def needs_loop(self) -> bool:
+        """Whether only the async driver can run it, as for a runnable or tool with no sync half."""
+        tools = getattr(self.origin, "tools_by_name", {}).values()
+        return self.function is None or any(
+            getattr(part, "func", None) is None
+            and (hasattr(part, "afunc") or getattr(part, "coroutine", None) is not None)
+            for part in (self.origin, *tools)
+        )
+
     def state_type(self) -> Any:
         """The schema that its first parameter is annotated with, if any."""
         parameters = _parameters(self.origin) if callable(self.origin) else []

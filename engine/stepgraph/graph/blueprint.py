@@ -1,6 +1,5 @@
 """A compiled graph's fixed structure: all that a run needs to know, worked out once."""
 
-import operator
 import zlib
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, field
@@ -70,6 +69,7 @@ class Blueprint:
         roles: tuple[Schema, Schema, Schema],
         context_type: Any,
     ) -> None:
+        self.with_start = nodes.copy()
         self.start = nodes.pop(START)
         self.nodes = nodes
         self.state, self.input, self.output = roles
@@ -81,7 +81,7 @@ class Blueprint:
         self.reduced = [key for key in self.keys.values() if key.reducer]
         self.prepared = {key.name for key in self.reduced if key.prepare}
         self.impure = {key.name for key in self.reduced if not key.pure}
-        self.addable = {key.name for key in self.reduced if key.reducer is operator.add}
+        self.validates = any(schema.kind == "model" for schema in roles)
         self.signature = zlib.crc32("|".join(sorted(nodes)).encode(errors="replace"))
         """Tells the subgraphs that one node calls apart."""
 

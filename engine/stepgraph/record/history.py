@@ -1,6 +1,6 @@
 """Reading one thread. Nothing here writes, and nothing runs users' code."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -21,7 +21,7 @@ from stepgraph.record.models import (
     Task,
     Thread,
 )
-from stepgraph.record.values import Stored, ValueReader
+from stepgraph.record.values import CACHE_BYTES, Stored, ValueReader
 
 T = TypeVar("T")
 _checkpoint = msgspec.msgpack.Decoder(Checkpoint)
@@ -176,12 +176,25 @@ class History:
     def stored(self, ref: Ref) -> Stored:
         return self._values.get(ref)
 
+    def remember(self, stored: Stored) -> None:
+        self._values.unflushed[stored.ref] = stored
+
     def refs(self, checkpoint: Checkpoint) -> dict[str, Ref]:
         """Each state key's value, unread. A key whose `Ref` is the same has not changed."""
         try:
             return _refs.decode(self.stored(checkpoint.state).data)
         except msgspec.DecodeError as error:
             raise self._damaged(error) from None
+
+    def read_ahead(self, checkpoints: Iterable[Checkpoint]) -> None:
+        """Rebuilds the values of checkpoints given oldest first, for reading them newest first."""
+        budget = CACHE_BYTES
+        for checkpoint in checkpoints:
+            for ref in self.refs(checkpoint).values():
+                if isinstance(ref, int) and ref not in self._values:
+                    budget -= len(self._values.get(ref).data)
+            if budget < 0:
+                return
 
     def value(self, ref: Ref) -> Any:
         """A value made of the classes this process has loaded."""

@@ -75,6 +75,12 @@ class Journal:
             self._values.append((n, base, cost, content))
         return Stored(n, data, cost)
 
+    def put_readable(self, data: bytes) -> Stored:
+        """Like `put`, for a value that `history` must give back even before the next flush."""
+        stored = self.put(data)
+        self.history.remember(stored)
+        return stored
+
     def put_state(self, refs: dict[str, Ref], near: Stored | None = None) -> Stored:
         """Stores the map for a checkpoint's `state`."""
         return self.put(_pack(refs), near)

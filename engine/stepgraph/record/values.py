@@ -17,7 +17,7 @@ from stepgraph.record.models import Ref
 
 INLINE = 96
 _LINK_COST = 32
-_CACHE_BYTES = 32 << 20
+CACHE_BYTES = 32 << 20
 _splices = msgspec.msgpack.Decoder(list[delta.Splice])
 
 _CHAIN = """
@@ -56,6 +56,10 @@ class ValueReader:
         self._db, self._first = db, first_id
         self._cache: OrderedDict[int, Stored] = OrderedDict()
         self._cached_bytes = 0
+        self.unflushed: dict[Ref, Stored] = {}
+
+    def __contains__(self, ref: Ref) -> bool:
+        return ref in self._cache
 
     def get(self, ref: Ref) -> Stored:
         if isinstance(ref, bytes):
@@ -64,9 +68,9 @@ class ValueReader:
             if (stored := self._cache.get(ref)) is not None:
                 self._cache.move_to_end(ref)
                 return stored
-            stored = self._cache[ref] = self._load(ref)
+            stored = self._cache[ref] = self.unflushed.get(ref) or self._load(ref)
             self._cached_bytes += len(stored.data)
-            while self._cached_bytes > _CACHE_BYTES and len(self._cache) > 2:
+            while self._cached_bytes > CACHE_BYTES and len(self._cache) > 2:
                 self._cached_bytes -= len(self._cache.popitem(last=False)[1].data)
             return stored
 

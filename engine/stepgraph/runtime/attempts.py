@@ -1,0 +1,138 @@
+"""Running one job: calling its node, with its cache, retries and error handler."""
+
+import time
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any, cast
+
+from stepgraph.graph.blueprint import Node
+from stepgraph.runtime import events, inputs, taps
+from stepgraph.runtime.copies import copy_of
+from stepgraph.runtime.interface import LiveTask
+from stepgraph.runtime.job import Job
+from stepgraph.runtime.routing import ask_routers
+from stepgraph.runtime.signals import Pause, ToParent
+from stepgraph.runtime.updates import take_result
+
+if TYPE_CHECKING:
+    from stepgraph.runtime.compiled import CompiledGraph
+
+
+async def run_node(job: Job) -> None:
+    """Leaves the outcome in the job, and never raises."""
+    run = job.run
+    job.started, job.unsaved = time.time(), True
+    if run.watcher is not None:
+        job.live = LiveTask(job.id, run.ns, job.name, job.started)
+        run.watcher.task_started(job.live)
+    await _persist(job, _call_node)
+    handler = job.node.handler
+    if handler is not None and isinstance(job.error, Exception):
+        events.task_ended(job)
+        job.node, job.handled, job.error, job.slots = handler, job.error, None, None
+        events.tasks_started([job])
+        await _persist(job, _call_node)
+    job.ended = time.time()
+    if run.watcher is not None and job.live is not None:
+        run.watcher.task_ended(job.live)
+
+
+async def run_routers(job: Job) -> None:
+    """Like `run_node`. Questions asked here are counted apart, since the node will not ask again."""
+    job.phase = "router"
+    await _persist(job, ask_routers)
+    if job.error is not None or job.paused:
+        job.unsaved = True
+
+
+async def _persist(job: Job, work: Callable[[Job], Coroutine[Any, Any, None]]) -> None:
+    """Tries until the work succeeds, pauses, or fails for good."""
+    failures = 0
+    while True:
+        job.active = True
+        try:
+            try:
+                await work(job)
+                return
+            except Exception as error:
+                failures += 1
+                delay = _delay(job.node, error, failures)
+                if delay is None:
+                    error.add_note(f"In node {job.node.name!r}")
+                    raise
+            await job.run.driver.sleep(delay)
+            job.reset()
+        except BaseException as error:
+            if not _is_pause(error):
+                job.error, job.paused = error, ""
+            return
+        finally:
+            job.active = False
+
+
+def _is_pause(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(_is_pause, error.exceptions))
+    return isinstance(error, Pause)
+
+
+def _delay(node: Node, error: Exception, failures: int) -> float | None:
+    policy = next((policy for policy in node.retry if policy.covers(error)), None)
+    return policy.delay(failures) if policy and failures < policy.max_attempts else None
+
+
+async def _call_node(job: Job) -> None:
+    run, node = job.run, job.node
+    job.attempts += 1
+    if job.handled is not None:
+        job.reset()
+        job.phase = "handler"
+    values, private, loose = run.values, None, None
+    if job.send is not None:
+        state = copy_of(job.send.arg) if node.retry or node.handler else job.send.arg
+    else:
+        if inputs.needs_copy(job):
+            values = private = inputs.private_values(job)
+        state = inputs.state_for(job, node.schema, values)
+        if node.schema.kind in ("model", "dataclass"):
+            loose = inputs.loose_fields(node.schema, state, values)
+    key = run.cache.key(job, state) if node.cache and run.cache else None
+    if key is None or run.cache is None or not run.cache.load(key, job):
+        await _call(job, state)
+        if job.paused:  # The node caught the pause, but its question is still open.
+            return
+        if private:
+            job.in_place = {**inputs.changed(job, private), **job.in_place}
+        if loose:
+            job.in_place = {**inputs.changed_fields(job, loose, values), **job.in_place}
+        if key is not None and run.cache is not None:
+            run.cache.save(key, job)
+    job.results = job.writes
+    if run.keeper is not None:
+        run.keeper.state.take(job)
+    job.returned = True
+
+
+async def _call(job: Job, state: Any) -> None:
+    run, node = job.run, job.node
+    assert node.action is not None
+    tap = taps.attach(job)
+    if tap is not None:
+        await tap.begin(state)
+    result = None
+    try:
+        try:
+            if node.subgraph is not None:
+                await cast("CompiledGraph", node.subgraph)._run_as_node(job, state)
+            else:
+                result = await run.driver.call(job, node.action, state)
+                take_result(job, result)
+        except ToParent as handoff:
+            if not handoff.has_left:
+                raise
+            take_result(job, result := handoff.command)
+    except BaseException as error:
+        if tap is not None:
+            await tap.finish(None, error)
+        raise
+    if tap is not None:
+        await tap.finish(result)

@@ -1,0 +1,229 @@
+"""One task of a step while it is in memory, and what its code is given."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextvars import Context
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from stepgraph.graph.action import Action
+from stepgraph.graph.blueprint import Node
+from stepgraph.graph.commands import Interrupt, NodeError, Send
+from stepgraph.graph.policies import TimeoutPolicy
+from stepgraph.record.models import Call, PauseReason, Question, Ref, Why, Write
+from stepgraph.runtime.context import (
+    JOB_KEY,
+    Config,
+    ExecutionInfo,
+    Runtime,
+    langchain_config,
+    running,
+)
+from stepgraph.runtime.drivers import Place
+from stepgraph.runtime.interface import LiveTask
+
+if TYPE_CHECKING:
+    from stepgraph.record.values import Stored
+    from stepgraph.runtime.questions import Asked, Slot
+    from stepgraph.runtime.run import Run
+    from stepgraph.runtime.callbacks import Tap
+
+Target: TypeAlias = tuple[str | Send, Why]
+PULL, PUSH = "__pregel_pull", "__pregel_push"
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class Job:
+    """Most fields keep their class-level default, which makes a job cheap to create."""
+
+    index = 0
+    """Its place among the step's jobs; Sends come first."""
+    payload: Ref | None = None
+    """Where its Send's argument is stored."""
+    resumed = False
+    """Whether an earlier run may have begun it."""
+
+    # Its outcome.
+    returned = False
+    """Whether its node is through, and need never run again."""
+    writes: Sequence[tuple[str, Any]] = ()
+    results: Sequence[tuple[str, Any]] = ()
+    """The writes as the node returned them. Under a checkpointer, `writes` are copies."""
+    in_place: Mapping[str, Any] = _NOTHING
+    """Its own changed copies of state values, to be merged with its siblings'."""
+    gotos: Sequence[Target] = ()
+    routes: Sequence[Target] = ()
+    error: BaseException | None = None
+    handled: BaseException | None = None
+    """The error that `node`, now its handler, is dealing with."""
+    paused: PauseReason = ""
+    interrupts: Sequence[Interrupt] = ()
+    cached = False
+    started = ended = 0.0
+    attempts = 0
+
+    # What the record has of it.
+    row = 0
+    unsaved = False
+    stored_writes: Sequence[Write] = ()
+    stored_in_place: "Mapping[str, Stored]" = _NOTHING
+    asked: "Sequence[Asked]" = ()
+    inner: Sequence[Question] = ()
+    calls: Sequence[Call] = ()
+
+    # While its code runs.
+    active = False
+    phase = ""
+    """`router` or `handler` once its node is through."""
+    in_thread = False
+    place: Place | None = None
+    progress = 0.0
+    view: Mapping[str, Any] = _NOTHING
+    """The state that its routers see."""
+    slots: "Sequence[Slot] | None" = None
+    """The subgraph calls that it has made."""
+    taken: "frozenset[int]" = frozenset()
+    """The `id` of each question and slot that this attempt has reached."""
+    foreign: frozenset[str] = frozenset()
+    """The keys of the graphs that it called, which it may return unfiltered."""
+    live: LiveTask | None = None
+    tap: "Tap | None" = None
+    _id = ""
+    _context: Context | None = None
+    _config: Config | None = None
+
+    def __init__(self, run: "Run", node: Node, why: list[Why], send: Send | None = None) -> None:
+        self.run, self.node, self.name, self.why, self.send = run, node, node.name, why, send
+
+    @property
+    def id(self) -> str:
+        if not self._id:
+            self.number(self.run.step, self.run.salt)
+        return self._id
+
+    @id.setter
+    def id(self, value: str) -> None:
+        self._id = value
+
+    def number(self, serial: int, salt: str) -> None:
+        self._id = task_id(serial, self.index, salt)
+
+    @property
+    def ns(self) -> str:
+        """The namespace of a subgraph that it runs."""
+        outer = self.run.ns
+        return f"{outer}|{self.name}:{self.id}" if outer else f"{self.name}:{self.id}"
+
+    @property
+    def timeout(self) -> TimeoutPolicy | None:
+        return (self.send and self.send.timeout) or self.node.timeout
+
+    @property
+    def triggers(self) -> tuple[str, ...]:
+        return (PUSH,) if self.send or self.handled else self.node.triggers
+
+    def reset(self) -> None:
+        """Forgets the attempt before."""
+        self.reset_context()
+        self.paused, self.interrupts, self.inner, self.taken = "", (), (), frozenset()
+
+    def reset_context(self) -> None:
+        self._context = self._config = None
+
+    def enter(self) -> Context:
+        """The context that its code runs in, which keeps its context variables to itself."""
+        if self._context is None:
+            self._context = context = self.run.variables.copy()
+            context.run(running.set, self)
+            if variable := langchain_config():
+                context.run(variable.set, self.config)
+        return self._context
+
+    def arguments(self, action: Action) -> dict[str, Any]:
+        if not action.wants:
+            return {}
+        return {name: _ARGUMENTS[name](self) for name in action.wants}
+
+    @property
+    def config(self) -> Config:
+        if self._config is None:
+            run, base, ns = self.run, self.run.config, self.ns
+            self._config = config = base.copy()
+            config["metadata"] = {
+                **base["metadata"],
+                "langgraph_step": run.step,
+                "langgraph_node": self.node.name,
+                "langgraph_triggers": self.triggers,
+                "langgraph_path": task_path(self.name, self.index if self.send else None),
+                "langgraph_checkpoint_ns": ns,
+                **self.node.metadata,
+            }
+            config["configurable"] = {
+                **base["configurable"],
+                "checkpoint_ns": ns,
+                "checkpoint_id": None,
+                "checkpoint_map": run.checkpoint_map(),
+                JOB_KEY: self,
+            }
+            if self.tap is not None:
+                config["callbacks"] = self.tap.callbacks()
+        return self._config
+
+    @property
+    def runtime(self) -> Runtime[Any]:
+        run = self.run
+        info = ExecutionInfo(
+            run.checkpoint_id(),
+            self.ns,
+            self.id,
+            run.config["configurable"].get("thread_id"),
+            run.run_id,
+            self.attempts,
+            self.started,
+        )
+        return Runtime(
+            context=run.context,
+            store=run.store,
+            stream_writer=self.write,
+            heartbeat=self.heartbeat,
+            execution_info=info,
+        )
+
+    def graph_state(self) -> Any:
+        """The graph's whole state, for a job that was sent something else."""
+        run = self.run
+        return run.blueprint.state.build(run.values, run.stop - run.step)
+
+    def write(self, chunk: Any) -> None:
+        """The stream writer."""
+        self.touch()
+        for sink in self.run.sinks:
+            sink.send(self.run.path, "custom", chunk)
+
+    def heartbeat(self) -> None:
+        self.progress = time.monotonic()
+
+    def touch(self) -> None:
+        """Notes a sign of life, for the idle timeouts of this job and those around it."""
+        job: Job | None = self
+        while job is not None:
+            if (timeout := job.timeout) and timeout.refresh_on == "auto":
+                job.heartbeat()
+            job = job.run.outer
+
+
+def task_id(serial: int, index: int, salt: str) -> str:
+    return f"{serial:08x}-{index >> 16:04x}-{index & 0xFFFF:04x}{salt[9:]}"
+
+
+def task_path(name: str, send_index: int | None) -> tuple[str | int, ...]:
+    return (PULL, name) if send_index is None else (PUSH, send_index, False)
+
+
+_ARGUMENTS: dict[str, Any] = {
+    "config": lambda job: job.config,
+    "runtime": lambda job: job.runtime,
+    "store": lambda job: job.run.store,
+    "writer": lambda job: job.write,
+    "error": lambda job: NodeError(job.name, job.handled),
+}

@@ -1,0 +1,24 @@
+"""How a run unwinds without an error. `except Exception` in a user's code catches neither."""
+
+from typing import Any
+
+from stepgraph.graph.commands import Command
+from stepgraph.record.models import PauseReason
+
+
+class Pause(BaseException):
+    """A task waits for an answer, or a graph has reached `interrupt_before` or `interrupt_after`."""
+
+    def __init__(self, reason: PauseReason = "question") -> None:
+        super().__init__(reason)
+        self.reason: PauseReason = reason
+
+
+class ToParent(BaseException):
+    """Carries a `Command(graph=Command.PARENT)` out of a subgraph."""
+
+    def __init__(self, command: Command[Any]) -> None:
+        super().__init__(command)
+        self.command = command
+        self.has_left = False
+        """Whether it is out of that subgraph, so that the next job it meets is the addressee."""
