@@ -1,31 +1,77 @@
-"""Users' data classes in a record: naming them, finding them again, and rebuilding instances.
+"""Users' data classes in a record: taking instances apart, and rebuilding them.
 
 A record never makes the program import or call what it names. A class is looked up among those
 already loaded, must be of the recorded kind, and is filled in without running its constructor.
 """
 
-import builtins
 import dataclasses
 import enum
-import importlib
-import itertools
+import functools
 import sys
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from types import BuiltinFunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
 _BASES = (str, bytes, int, float, tuple, list, dict, frozenset, set)
+_IMMUTABLE_TYPE = 1 << 8
 _set = object.__setattr__
 
 
+class _Layout(NamedTuple):
+    """Where the instances of a class keep their data."""
+
+    native: Any
+    """The nearest base that is not written in Python."""
+    fields: tuple[dataclasses.Field[Any], ...]
+    slots: dict[str, Any]
+    cached: frozenset[str]
+    """Cached properties, which are left out: reading one must not count as a change."""
+
+
+@functools.lru_cache(maxsize=4096)
+def _layout(cls: Any) -> _Layout:
+    native = next(
+        base
+        for base in cls.__mro__
+        if base.__flags__ & _IMMUTABLE_TYPE
+        or isinstance(vars(base).get("__new__"), BuiltinFunctionType)
+    )
+    own = [base for base in reversed(cls.__mro__) if base not in native.__mro__]
+    members = {name: member for base in own for name, member in vars(base).items()}
+    return _Layout(
+        native,
+        dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else (),
+        {name: m for name, m in members.items() if isinstance(m, MemberDescriptorType)},
+        frozenset(name for name, m in members.items() if isinstance(m, functools.cached_property)),
+    )
+
+
+def _attributes(value: Any, layout: _Layout) -> dict[str, Any]:
+    found = {name: getattr(value, name) for name in layout.slots if hasattr(value, name)}
+    for name, item in getattr(value, "__dict__", {}).items():
+        if name not in layout.cached and (name[:2] != "__" or name == "__notes__"):
+            found[name] = item
+    return found
+
+
+def _filled(value: Any, layout: _Layout, attributes: dict[str, Any]) -> Any:
+    """Sets attributes past any property or `__setattr__`, which are the user's code."""
+    for name, item in attributes.items():
+        if name in layout.slots:
+            layout.slots[name].__set__(value, item)
+        elif hasattr(value, "__dict__"):  # If not, the class has lost this field since.
+            value.__dict__[name] = item
+    return value
+
+
 def _is_model(cls: type) -> bool:
-    pydantic = sys.modules.get("pydantic.main")
-    return pydantic is not None and issubclass(cls, pydantic.BaseModel)
+    base = getattr(sys.modules.get("pydantic.main"), "BaseModel", None)
+    return base is not None and base in cls.__mro__
 
 
 def _split_model(value: Any) -> list[Any]:
     fields, declared = value.__dict__, value.__pydantic_fields__
-    if len(fields) > len(declared):  # Cached properties sit among the fields.
+    if len(fields) != len(declared):  # Cached properties sit among the fields.
         fields = {name: fields[name] for name in declared if name in fields}
     given = sorted(value.__pydantic_fields_set__)
     return [fields, given, value.__pydantic_extra__, value.__pydantic_private__]
@@ -40,56 +86,94 @@ def _build_model(cls: Any, parts: list[Any]) -> Any:
     value = object.__new__(cls)
     _set(value, "__dict__", fields)
     _set(value, "__pydantic_fields_set__", set(given))
-    _set(value, "__pydantic_extra__", extra)
-    _set(value, "__pydantic_private__", private)
+    if not cls.__pydantic_root_model__:  # A root model has no slots for these two.
+        _set(value, "__pydantic_extra__", extra)
+        _set(value, "__pydantic_private__", private)
+    elif private is not None:
+        _set(value, "__pydantic_private__", private)
     return value
+
+
+def _is_dataclass(cls: type) -> bool:
+    declared = dataclasses.is_dataclass(cls) or hasattr(cls, "__attrs_attrs__")
+    return declared and _layout(cls).native is object
 
 
 def _split_dataclass(value: Any) -> dict[str, Any]:
-    names = (field.name for field in dataclasses.fields(value))
-    fields = {name: getattr(value, name) for name in names if hasattr(value, name)}
-    return fields | {k: v for k, v in getattr(value, "__dict__", {}).items() if k[:2] != "__"}
+    layout = _layout(value.__class__)
+    fields = {f.name: getattr(value, f.name) for f in layout.fields if hasattr(value, f.name)}
+    return fields | _attributes(value, layout)
 
 
 def _build_dataclass(cls: Any, fields: dict[str, Any]) -> Any:
-    value = object.__new__(cls)
-    for field in dataclasses.fields(cls):
-        if field.name not in fields and field.default_factory is not dataclasses.MISSING:
-            fields[field.name] = field.default_factory()
-    for name, item in fields.items():
-        if name[:2] != "__":
-            _set(value, name, item)
-    return value
+    layout = _layout(cls)
+    for field in layout.fields:
+        if field.name not in fields:  # The class has gained it since.
+            if field.default_factory is not dataclasses.MISSING:
+                fields[field.name] = field.default_factory()
+            elif field.default is not dataclasses.MISSING:
+                fields[field.name] = field.default
+    return _filled(object.__new__(cls), layout, fields)
 
 
-def _base_of(cls: type) -> Any:
-    """The built-in type that a plain Python subclass extends."""
-    native = next(c for c in cls.__mro__ if c.__flags__ & (1 << 8))  # Immutable: written in C.
-    return native if native in _BASES and native is not cls else None
+def _is_namedtuple(cls: type) -> bool:
+    return hasattr(cls, "_fields") and _layout(cls).native is tuple
+
+
+def _split_namedtuple(value: Any) -> dict[str, Any]:
+    fields = dict(zip(value._fields, value, strict=True))
+    return fields | _attributes(value, _layout(value.__class__))
+
+
+def _build_namedtuple(cls: Any, fields: dict[str, Any]) -> Any:
+    items = [fields.pop(n) if n in fields else cls._field_defaults[n] for n in cls._fields]
+    return _filled(tuple.__new__(cls, items), _layout(cls), fields)
+
+
+def _is_subclass(cls: type) -> bool:
+    return cls not in _BASES and _layout(cls).native in _BASES
 
 
 def _split_subclass(value: Any) -> list[Any]:
-    base = _base_of(type(value))
-    plain = str.__str__(value) if base is str else base(value)
-    return [plain, getattr(value, "__dict__", {})]
+    layout = _layout(value.__class__)
+    plain = str.__str__(value) if layout.native is str else layout.native(value)
+    return [plain, _attributes(value, layout)]
 
 
 def _build_subclass(cls: Any, parts: list[Any]) -> Any:
-    base = _base_of(cls)
-    value = base.__new__(cls, parts[0])
+    layout = _layout(cls)
+    base, (plain, attributes) = layout.native, parts
+    if type(plain) is not base:
+        raise TypeError(f"{cls.__name__} does not extend {type(plain).__name__}")
+    value = base.__new__(cls, plain)
     if base in (list, dict, set):
-        base.__init__(value, parts[0])
-    if parts[1]:
-        value.__dict__.update(parts[1])
-    return value
+        base.__init__(value, plain)
+    return _filled(value, layout, attributes)
+
+
+def _is_error(cls: type) -> bool:
+    """Exceptions of compiled libraries keep their data where it cannot be put back."""
+    return issubclass(cls, BaseException) and _layout(cls).native.__module__ == "builtins"
+
+
+def _split_error(error: Any) -> list[Any]:
+    layout = _layout(error.__class__)
+    # Unlike `args`, this has an OSError's file name and an ImportError's module.
+    _, args, *state = layout.native.__reduce__(error)
+    own = getattr(error, "__dict__", {})
+    hidden = {k: v for k, v in (state[0] if state else {}).items() if k not in own}
+    return [list(args), hidden | _attributes(error, layout)]
 
 
 def _build_error(cls: Any, parts: list[Any]) -> Any:
-    native: Any = next(c for c in cls.__mro__ if c.__module__ == "builtins")
-    value = native.__new__(cls, *parts[0])
-    native.__init__(value, *parts[0])
-    value.__dict__.update(parts[1])
-    return value
+    layout = _layout(cls)
+    args, attributes = parts
+    value = layout.native.__new__(cls, *args)
+    layout.native.__init__(value, *args)
+    for name in list(attributes):
+        if isinstance(member := getattr(layout.native, name, None), MemberDescriptorType):
+            member.__set__(value, attributes.pop(name))
+    return _filled(value, layout, attributes)
 
 
 class Kind(NamedTuple):
@@ -109,86 +193,9 @@ KINDS = (
             cls.__members__[parts[0]] if parts[0] in cls.__members__ else cls(parts[1])
         ),
     ),
-    Kind(
-        "error",
-        lambda cls: issubclass(cls, BaseException),
-        lambda error: [list(error.args), vars(error)],
-        _build_error,
-    ),
-    Kind("dataclass", dataclasses.is_dataclass, _split_dataclass, _build_dataclass),
-    Kind(
-        "namedtuple",
-        lambda cls: issubclass(cls, tuple) and hasattr(cls, "_fields"),
-        lambda value: dict(zip(value._fields, value, strict=True)),
-        lambda cls, fields: tuple.__new__(cls, fields.values()),
-    ),
-    Kind("subclass", lambda cls: _base_of(cls) is not None, _split_subclass, _build_subclass),
+    Kind("error", _is_error, _split_error, _build_error),
+    Kind("dataclass", _is_dataclass, _split_dataclass, _build_dataclass),
+    Kind("namedtuple", _is_namedtuple, _split_namedtuple, _build_namedtuple),
+    Kind("subclass", _is_subclass, _split_subclass, _build_subclass),
 )
 """A kind's position is its code in the stored format."""
-
-_local: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
-_serial = itertools.count(1)
-
-
-def name_of(cls: type) -> str:
-    """`module:qualified name`, and `#serial` where that does not single the class out."""
-    name = f"{cls.__module__}:{cls.__qualname__}"
-    if _in_module(cls.__module__, cls.__qualname__) is not cls:
-        name = f"{name}#{next(_serial)}"
-        _local[name] = cls
-    return name
-
-
-def find(name: str, kind: Kind) -> type | None:
-    """The loaded class that a recorded name stands for."""
-    module, _, qualname = name.partition("#")[0].partition(":")
-    if module.startswith("langchain_core."):  # Ours to import: `add_messages` loads it only late.
-        importlib.import_module("langchain_core.messages.utils")
-        importlib.import_module("langchain_core.documents.base")
-    cls = _local.get(name) or _in_module(module, qualname) or _among_loaded(module, qualname, kind)
-    return cls if isinstance(cls, type) and kind.covers(cls) else None
-
-
-def _in_module(module: str, qualname: str) -> Any:
-    found: Any = sys.modules.get(module)
-    for part in qualname.split("."):
-        found = getattr(found, "__dict__", {}).get(part)
-    return found
-
-
-def _among_loaded(module: str, qualname: str, kind: Kind) -> type | None:
-    """Finds classes made in functions, and those of a script that is now imported, or moved."""
-    named = [cls for cls in _loaded() if cls.__qualname__ == qualname and kind.covers(cls)]
-    if same_module := [cls for cls in named if cls.__module__ == module]:
-        return same_module[-1]
-    file = module.rpartition(".")[2]
-    moved = [
-        cls
-        for cls in named
-        if "__main__" in (module, cls.__module__) or cls.__module__.rpartition(".")[2] == file
-    ]
-    if len(moved) == 1:
-        return moved[0]
-    return _parametrised(module, qualname, kind) if qualname.endswith("]") else None
-
-
-def _parametrised(module: str, qualname: str, kind: Kind) -> type | None:
-    """A generic model, such as `Page[int]`, that this process has not spelled out yet."""
-    origin_name, _, arguments = qualname[:-1].partition("[")
-    origin: Any = find(f"{module}:{origin_name}", kind)
-    if origin is None or kind.name != "model":
-        return None
-    types = [_in_module(module, a) or vars(builtins).get(a) for a in arguments.split(", ")]
-    found: type = origin[tuple(types)] if all(isinstance(t, type) for t in types) else origin
-    return found
-
-
-def _loaded() -> Iterator[type]:
-    seen: set[int] = set()
-    stack: list[type] = [object]
-    while stack:
-        for cls in type.__subclasses__(stack.pop()):
-            if id(cls) not in seen:
-                seen.add(id(cls))
-                stack.append(cls)
-                yield cls

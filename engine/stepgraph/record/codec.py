@@ -13,12 +13,15 @@ import msgpack
 import msgspec
 
 from stepgraph.errors import CodecError
-from stepgraph.record import classes
+from stepgraph.record import class_names, classes
 from stepgraph.record.fixed_types import FIXED, fixed_for
 
 ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 """Types whose values cannot change, so that the same object means the same bytes."""
 
+_MESSAGE_TEXT = ("langchain_core.messages.base", "TextAccessor")
+"""The type of `message.text`, a `str` that can also be called. It is kept as the text it is."""
+_TEXTS = (("builtins", "str"), _MESSAGE_TEXT)
 _FIXED_CODE = 100
 _KIND_CODES = {kind.name: code for code, kind in enumerate(classes.KINDS)}
 
@@ -28,8 +31,8 @@ class Foreign:
     """An instance of a user's or a library's class, as data. It encodes to the same bytes again.
 
     `parts` by `kind`: model `[fields, names set, extra, private]`; dataclass and namedtuple
-    `fields`; enum `[name, value]`; error `[args, attributes]`; subclass `[plain value, attributes]`;
-    fixed, as in `fixed_types`.
+    `fields`; enum `[name, value]`; error `[args, attributes]`; subclass `[plain value,
+    attributes]`; fixed, as in `fixed_types`.
     """
 
     kind: str
@@ -50,7 +53,7 @@ class Foreign:
         return self.parts if self.kind in ("dataclass", "namedtuple") else None
 
     def __hash__(self) -> int:
-        return hash(self.qualified)
+        return hash(encode(self))
 
 
 def encode(value: Any, *, known: bool = False) -> bytes:
@@ -73,8 +76,10 @@ def encode(value: Any, *, known: bool = False) -> bytes:
         if (_Buffer.seen or not known) and (b"\xc4" in data or b"\xc5" in data or b"\xc6" in data):
             return data if type(value) in ATOMS else _pack_with_care(value)
         return data
-    except (TypeError, ValueError, RecursionError) as error:
-        cause = str(error)
+    except Exception as error:  # Taking a value apart can run a user's property or iterator.
+        cause = (
+            str(error) if isinstance(error, TypeError | ValueError | CodecError) else repr(error)
+        )
         if "recursion" in cause:
             cause = "it contains itself, or is nested too deeply"
         raise CodecError(cause) from None
@@ -125,28 +130,39 @@ def _wrap_buffers(value: Any) -> Any:
     return _Buffer(value) if kind is bytearray else value
 
 
-def _split(value: Any) -> dict[Any, Any]:
-    kind = type(value)
+def _split(value: Any) -> Any:
+    kind: Any = type(value)
     if kind is Foreign:
         code = _KIND_CODES.get(value.kind, _FIXED_CODE)
         return {msgpack.ExtType(code, value.qualified.encode()): value.parts}
     if kind is _Buffer:
         kind, value = bytearray, value.value
     extension, split = _splitter(kind)
-    return {extension: split(value)}
+    return {extension: split(value)} if extension else split(value)
 
 
 @functools.lru_cache(maxsize=4096)
 def _splitter(cls: type) -> tuple[Any, Callable[[Any], Any]]:
     if fixed := fixed_for(cls):
-        return msgpack.ExtType(_FIXED_CODE, fixed.name.encode()), fixed.split
+        split = _in_order if cls in (set, frozenset) else fixed.split
+        return msgpack.ExtType(_FIXED_CODE, fixed.name.encode()), split
+    if (cls.__module__, cls.__name__) == _MESSAGE_TEXT:
+        return None, str.__str__
     for code, kind in enumerate(classes.KINDS):
         if kind.covers(cls):
-            return msgpack.ExtType(code, classes.name_of(cls).encode()), kind.split
+            return msgpack.ExtType(code, class_names.name_of(cls).encode()), kind.split
     raise TypeError(
         f"a {cls.__module__}.{cls.__qualname__} cannot be stored; use plain data, a dataclass or "
         "a pydantic model, and pass clients and locks in the context"
     )
+
+
+def _in_order(members: Any) -> list[Any]:
+    """Equal sets must give equal bytes: in any process, and with inert members too."""
+    kinds = set(map(type, members))
+    if kinds == {int} or all((k.__module__, k.__name__) in _TEXTS for k in kinds):
+        return sorted(members)
+    return sorted(members, key=encode)
 
 
 class _Tag(functools.partial[Any]):
@@ -167,28 +183,35 @@ _plain = msgspec.msgpack.Decoder(ext_hook=_refuse_tag)
 def _unpack(data: bytes, tag: Callable[[int, bytes], _Tag]) -> Any:
     try:
         return _plain.decode(data)
-    except (_TaggedError, msgspec.DecodeError, UnicodeDecodeError, TypeError, RecursionError):
+    except (_TaggedError, msgspec.DecodeError, ValueError, TypeError, RecursionError):
         pass
+    tags, built = functools.cache(tag), 0
+
+    def build(entries: dict[Any, Any]) -> Any:
+        nonlocal built
+        if len(entries) == 1:
+            for key, parts in entries.items():
+                if type(key) is _Tag:
+                    built += 1
+                    return key(parts)
+        return entries
+
     try:
-        return msgpack.unpackb(
+        value = msgpack.unpackb(
             data,
-            ext_hook=functools.cache(tag),
-            object_hook=_build,
+            ext_hook=tags,
+            object_hook=build,
             strict_map_key=False,
             unicode_errors="surrogatepass",
         )
     except CodecError:
         raise
     except Exception as error:  # Damaged parts can fail in any way that a constructor can.
-        raise CodecError(f"a stored value cannot be rebuilt ({error!r})") from error
-
-
-def _build(entries: dict[Any, Any]) -> Any:
-    if len(entries) == 1:
-        for key, parts in entries.items():
-            if type(key) is _Tag:
-                return key(parts)
-    return entries
+        cause = f"{type(error).__name__}: {error}"
+        raise CodecError(f"a stored value cannot be rebuilt ({cause})") from error
+    if built != sum(tags.cache_info()[:2]):
+        raise CodecError("a stored value cannot be rebuilt (a type's name stands without its data)")
+    return value
 
 
 def _live_tag(code: int, raw: bytes) -> _Tag:
@@ -197,7 +220,7 @@ def _live_tag(code: int, raw: bytes) -> _Tag:
         _Buffer.seen |= name == "bytearray"
         return _Tag(FIXED[name].build, FIXED[name].load())
     kind = classes.KINDS[code]
-    cls = classes.find(name, kind)
+    cls = class_names.find(name, kind.covers)
     if cls is None:
         raise CodecError(
             f"it holds a {name.partition('#')[0]}, and this program has loaded no such "

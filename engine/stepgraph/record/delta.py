@@ -16,7 +16,7 @@ _WIDE_HEADERS = {0xD9: 2, 0xDA: 3, 0xDB: 5, 0xDC: 3, 0xDD: 5, 0xDE: 3, 0xDF: 5}
 
 def header_size(data: bytes) -> int:
     """How many bytes give the length of an encoded string, list or dict."""
-    return _WIDE_HEADERS.get(data[0], 1)
+    return min(_WIDE_HEADERS.get(data[0], 1), len(data)) if data else 0
 
 
 def diff(old: bytes, new: bytes) -> list[Splice]:

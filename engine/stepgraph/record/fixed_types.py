@@ -32,6 +32,10 @@ def _spread(cls: Any, parts: Any) -> Any:
     return cls(*parts)
 
 
+def _build_buffer(cls: Any, data: bytes) -> Any:
+    return cls(memoryview(data))  # Were it damaged into a number, that would be taken as a size.
+
+
 def _clock(value: Any) -> list[Any]:
     return [value.replace(tzinfo=None).isoformat(), value.tzinfo, value.fold]
 
@@ -40,6 +44,7 @@ def _build_clock(cls: Any, parts: list[Any]) -> Any:
     return cls.fromisoformat(parts[0]).replace(tzinfo=parts[1], fold=parts[2])
 
 
+_ZONE_NAME = re.compile(r"[\w+-]+(?:/[\w+-]+)*")
 _FACTORIES = {kind.__name__: kind for kind in (list, dict, set, tuple, int, float, str, bool)}
 
 
@@ -54,7 +59,8 @@ def _split_array(value: Any) -> list[Any]:
     from numpy.lib.format import dtype_to_descr
 
     data = value.ravel().tolist() if value.dtype.hasobject else value.tobytes()
-    return [dtype_to_descr(value.dtype), list(value.shape), data]
+    kind = "T" if value.dtype.kind == "T" else dtype_to_descr(value.dtype)
+    return [kind, list(value.shape), data]
 
 
 def _build_array(_: Any, parts: list[Any]) -> Any:
@@ -64,7 +70,7 @@ def _build_array(_: Any, parts: list[Any]) -> Any:
     dtype, shape, data = descr_to_dtype(parts[0]), parts[1], parts[2]
     if dtype.hasobject:
         return numpy.fromiter(data, dtype, len(data)).reshape(shape)
-    if not data:
+    if not dtype.itemsize:
         return numpy.zeros(shape, dtype)
     return numpy.frombuffer(data, dtype).reshape(shape).copy()
 
@@ -75,18 +81,24 @@ def _split_zone(value: Any) -> str:
     return str(value.key)
 
 
+def _split_zone_file(value: Any) -> str:
+    path = value._filename.replace("\\", "/")
+    name = getattr(value, "key", None) or path.rpartition("zoneinfo/")[2]
+    if not _ZONE_NAME.fullmatch(name):
+        raise TypeError("a dateutil zone that was read from a file has no name to store")
+    return str(name)
+
+
+def _build_zone_file(cls: Any, name: str) -> Any:
+    """`gettz` would also open a path, which a record must not be able to ask for."""
+    gettz = importlib.import_module("dateutil.tz").gettz
+    if not (_ZONE_NAME.fullmatch(name) and isinstance(zone := gettz(name), cls)):
+        raise ValueError(f"there is no time zone {name!r}")
+    return zone
+
+
 def _split_int(value: int) -> bytes:
     return value.to_bytes(value.bit_length() // 8 + 1, signed=True)
-
-
-def _sorted(members: Any) -> list[Any]:
-    """Equal sets must give equal bytes, whatever order they iterate in."""
-    kinds = set(map(type, members))
-    return sorted(members) if kinds in ({str}, {int}) else sorted(members, key=_order)
-
-
-def _order(member: Any) -> str:
-    return repr(_sorted(member) if isinstance(member, frozenset) else member)
 
 
 _BY_TEXT = {
@@ -99,9 +111,9 @@ _BY_TEXT = {
 
 _TYPES = [
     Fixed("builtins", "tuple", list, _call),
-    Fixed("builtins", "set", _sorted, _call),
-    Fixed("builtins", "frozenset", _sorted, _call),
-    Fixed("builtins", "bytearray", bytes, _call),
+    Fixed("builtins", "set", list, _call),
+    Fixed("builtins", "frozenset", list, _call),
+    Fixed("builtins", "bytearray", bytes, _build_buffer),
     Fixed("builtins", "int", _split_int, lambda cls, data: cls.from_bytes(data, signed=True)),
     Fixed("builtins", "complex", lambda v: [v.real, v.imag], _spread),
     Fixed("builtins", "range", lambda v: [v.start, v.stop, v.step], _spread),
@@ -124,6 +136,10 @@ _TYPES = [
     Fixed("datetime", "timedelta", lambda v: [v.days, v.seconds, v.microseconds], _spread),
     Fixed("datetime", "timezone", lambda v: list(v.__getinitargs__()), _spread),
     Fixed("zoneinfo", "ZoneInfo", _split_zone, _call),
+    Fixed("dateutil.tz", "tzutc", lambda _: [], _spread),
+    Fixed("dateutil.tz", "tzlocal", lambda _: [], _spread),
+    Fixed("dateutil.tz", "tzoffset", lambda v: [v.tzname(None), v.utcoffset(None)], _spread),
+    Fixed("dateutil.tz", "tzfile", _split_zone_file, _build_zone_file),
     Fixed("pydantic_core", "TzInfo", lambda v: v.utcoffset(None).total_seconds(), _call),
     Fixed("pydantic", "SecretStr", lambda v: v.get_secret_value(), _call),
     Fixed("pydantic", "SecretBytes", lambda v: v.get_secret_value(), _call),
@@ -141,4 +157,5 @@ def fixed_for(cls: type) -> Fixed | None:
     if package == "numpy" and issubclass(cls, FIXED["generic"].load()):
         return FIXED["generic"]
     fixed = FIXED.get(cls.__name__)
-    return fixed if fixed and fixed.module == package and fixed.load() is cls else None
+    same_package = fixed and fixed.module.partition(".")[0] == package
+    return fixed if fixed and same_package and fixed.load() is cls else None

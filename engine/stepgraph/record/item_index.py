@@ -21,7 +21,7 @@ class Index:
     def __init__(self, config: IndexConfig) -> None:
         if unknown := sorted(config.keys() - IndexConfig.__annotations__.keys()):
             raise UnsupportedError(f"A store's index does not support {', '.join(unknown)}.")
-        self._embed = config.get("embed")
+        self._embed: Any = config.get("embed")
         if isinstance(self._embed, str):
             self._embed = _named_embeddings(self._embed)
         self._is_model = hasattr(self._embed, "embed_documents")

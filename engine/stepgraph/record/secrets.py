@@ -2,17 +2,19 @@
 
 import functools
 import re
+from collections import deque
 from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from stepgraph.errors import CodecError
 from stepgraph.record import codec
 
 _SECRET_NAME = re.compile(
-    r"(?:^|_)(?:api_?key|key|token|secret|password|passwd|passphrase|credentials?|auth"
-    r"|authorization|cookie|dsn)s?(?:_|$)"
+    r"(?:^|_)(?:(?:api|access|auth|client|private|secret)?(?:key|token|secret)|password|passwd"
+    r"|pwd|passphrase|credential|auth|authorization|bearer|jwt|cookie|dsn)s?(?:_|$)"
 )
-_URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]*):[^\s/@]+@")
+_URL_PASSWORD = re.compile(r"""(?<=://)([^\s/:"']*):[^\s/"]+@""")
 _SHORTEST = 8
 _known: list[str] = []
 
@@ -34,7 +36,7 @@ def scrub(text: str) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W]", "_", name).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W\d]", "_", name).lower()
     return _SECRET_NAME.search(words) is not None
 
 
@@ -55,15 +57,19 @@ def storable(settings: Mapping[str, Any], prefix: str, omitted: list[str]) -> di
 
 def _holds_secret(name: Any, value: Any) -> bool:
     if isinstance(value, codec.Foreign):
-        return value.name.startswith("Secret") or _holds_secret(name, value.parts)
-    if isinstance(value, str | bytes):
-        if value and is_secret_name(str(name)):
-            return True
-        return isinstance(value, str) and scrub(value) != value
-    if isinstance(value, dict) or hasattr(value, "__dict__"):
+        return value.name in ("SecretStr", "SecretBytes") or _holds_secret(name, value.parts)
+    if isinstance(value, str | bytes | bytearray):
+        text = value if isinstance(value, str) else value.decode(errors="replace")
+        return bool(text and is_secret_name(str(name))) or scrub(text) != text
+    inherited = is_secret_name(str(name))
+    if isinstance(value, dict | SimpleNamespace):
         entries = value if isinstance(value, dict) else vars(value)
-        inherited = is_secret_name(str(name))
-        return any(_holds_secret(name if inherited else k, v) for k, v in entries.items())
-    if isinstance(value, list | tuple | set | frozenset):
+        return any(
+            _holds_secret(name if inherited else key, item) or _holds_secret("", key)
+            for key, item in entries.items()
+        )
+    if isinstance(value, tuple) and len(value) == 2 and _holds_secret(*value):  # A header.
+        return True
+    if isinstance(value, list | tuple | set | frozenset | deque):
         return any(_holds_secret(name, item) for item in value)
     return False

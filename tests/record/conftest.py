@@ -1,0 +1,20 @@
+import contextlib
+
+import pytest
+
+from stepgraph.record import secrets
+from stepgraph.record.store import Record
+
+
+@pytest.fixture
+def record(tmp_path):
+    with contextlib.closing(Record(tmp_path / "my runs" / "runs.db")) as record:
+        yield record
+
+
+@pytest.fixture
+def secret(monkeypatch):
+    """A value that the process has been told never to store."""
+    monkeypatch.setattr(secrets, "_known", [])
+    secrets.register(["true", "s3cr3t-value"])
+    return "s3cr3t-value"
