@@ -45,7 +45,7 @@ class _ToolOutput:
     def _adopt() -> None:
         module = sys.modules.get("langchain_core.messages.tool")
         if mixin := getattr(module, "ToolOutputMixin", None):
-            Command.__bases__ = (_ToolOutput, mixin, Generic)  # type: ignore[assignment]
+            Command.__bases__ = (_ToolOutput, mixin, Generic)
             _ToolOutput._adopted = True
 
 

@@ -107,7 +107,7 @@ class ScriptedChatModel(BaseChatModel):
         )
         reason = "stop" if isinstance(reply, str) else "tool_calls"
         last = AIMessageChunk(
-            "",
+            content="",
             usage_metadata=usage,
             response_metadata={"model_name": LABEL, "finish_reason": reason},
             chunk_position="last",
@@ -119,7 +119,7 @@ class ScriptedChatModel(BaseChatModel):
 def _words(text: str, stop: list[str] | None) -> list[AIMessageChunk]:
     for ending in stop or ():
         text = text.partition(ending)[0]
-    return [AIMessageChunk(token) for token in _TOKEN.findall(text)]
+    return [AIMessageChunk(content=token) for token in _TOKEN.findall(text)]
 
 
 def _calls(calls: list[ToolCall], messages: list[BaseMessage]) -> list[AIMessageChunk]:
@@ -135,4 +135,4 @@ def _calls(calls: list[ToolCall], messages: list[BaseMessage]) -> list[AIMessage
         )
         for n, one in enumerate(calls)
     )
-    return [AIMessageChunk("", tool_call_chunks=[part]) for part in parts]
+    return [AIMessageChunk(content="", tool_call_chunks=[part]) for part in parts]

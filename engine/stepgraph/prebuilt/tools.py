@@ -15,12 +15,13 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as make_tool
 from pydantic import ValidationError
 
-from stepgraph.errors import AnswerError, UnsupportedError, UsageError
+from stepgraph.errors import UnsupportedError, UsageError
 from stepgraph.prebuilt import tool_results
 from stepgraph.prebuilt.injection import InjectedState, InjectedStore, Injection, ToolRuntime
 from stepgraph.prebuilt.tool_results import Handling, ToolInvocationError
 from stepgraph.runtime.context import JOB_KEY, Config, Runtime, running
 from stepgraph.runtime.questions import Pause, lane
+from stepgraph.runtime.signals import ToParent
 
 __all__ = [
     "InjectedState",
@@ -202,8 +203,6 @@ class ToolNode:
             except ValidationError as error:
                 injected = self._injection(request.tool).names if request.tool else ()
                 raise ToolInvocationError(call, error, injected) from error
-        except AnswerError:  # A person's answer was refused: not the model's business.
-            raise
         except self._handled as error:
             outcome.value = tool_results.error_message(call, self._explain(error))
 
@@ -214,9 +213,8 @@ class ToolNode:
         try:
             with lane(call["id"] or call["name"]):
                 yield outcome
-        except (Exception, Pause) as error:
-            wrapped = (self._wrap or self._awrap) and not isinstance(error, AnswerError)
-            if wrapped and isinstance(error, self._handled):
+        except (Exception, Pause, ToParent) as error:
+            if (self._wrap or self._awrap) and isinstance(error, self._handled):
                 outcome.value = tool_results.error_message(call, self._explain(error))
             else:
                 outcome.raised = error
@@ -230,8 +228,8 @@ def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tool
 
 def _finish(outcomes: Sequence[_Outcome], key: str | None) -> Any:
     raised = [outcome.raised for outcome in outcomes if outcome.raised is not None]
-    if raised:  # A failure comes first, so that no pause hides it.
-        raise min(raised, key=lambda error: isinstance(error, Pause))
+    if raised:  # A failure comes first, so that no pause hides it; no jump hides a question.
+        raise min(raised, key=lambda e: (isinstance(e, ToParent), isinstance(e, Pause)))
     return tool_results.combine([outcome.value for outcome in outcomes], key)
 
 

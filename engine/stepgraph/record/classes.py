@@ -147,13 +147,13 @@ def _build_subclass(cls: Any, parts: list[Any]) -> Any:
         raise TypeError(f"{cls.__name__} does not extend {type(plain).__name__}")
     value = base.__new__(cls, plain)
     if base in (list, dict, set):
-        base.__init__(value, plain)
+        layout.native.__init__(value, plain)
     return _filled(value, layout, attributes)
 
 
 def _is_error(cls: type) -> bool:
     """Exceptions of compiled libraries keep their data where it cannot be put back."""
-    return issubclass(cls, BaseException) and _layout(cls).native.__module__ == "builtins"
+    return BaseException in cls.__mro__ and _layout(cls).native.__module__ == "builtins"
 
 
 def _split_error(error: Any) -> list[Any]:

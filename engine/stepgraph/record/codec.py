@@ -185,21 +185,31 @@ def _unpack(data: bytes, tag: Callable[[int, bytes], _Tag]) -> Any:
         return _plain.decode(data)
     except (_TaggedError, msgspec.DecodeError, ValueError, TypeError, RecursionError):
         pass
-    tags, built = functools.cache(tag), 0
+    return _unpack_tagged(data, tag)
+
+
+def _unpack_tagged(data: bytes, tag: Callable[[int, bytes], _Tag]) -> Any:
+    tags: dict[tuple[int, bytes], _Tag] = {}
+    unused = 0
+
+    def read_tag(*name: Any) -> _Tag:
+        nonlocal unused
+        unused += 1
+        return tags.get(name) or tags.setdefault(name, tag(*name))
 
     def build(entries: dict[Any, Any]) -> Any:
-        nonlocal built
+        nonlocal unused
         if len(entries) == 1:
             for key, parts in entries.items():
                 if type(key) is _Tag:
-                    built += 1
+                    unused -= 1
                     return key(parts)
         return entries
 
     try:
         value = msgpack.unpackb(
             data,
-            ext_hook=tags,
+            ext_hook=read_tag,
             object_hook=build,
             strict_map_key=False,
             unicode_errors="surrogatepass",
@@ -209,7 +219,7 @@ def _unpack(data: bytes, tag: Callable[[int, bytes], _Tag]) -> Any:
     except Exception as error:  # Damaged parts can fail in any way that a constructor can.
         cause = f"{type(error).__name__}: {error}"
         raise CodecError(f"a stored value cannot be rebuilt ({cause})") from error
-    if built != sum(tags.cache_info()[:2]):
+    if unused:
         raise CodecError("a stored value cannot be rebuilt (a type's name stands without its data)")
     return value
 
