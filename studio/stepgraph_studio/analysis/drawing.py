@@ -1,6 +1,7 @@
 """Drawing a graph with Graphviz: `graphviz` writes the DOT, and `pygraphviz` lays it out."""
 
 import colorsys
+import functools
 import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
@@ -21,6 +22,7 @@ def draw(shape: Shape, format: Literal["dot", "svg", "png"], hops: Iterable[Hop]
     return dot.encode() if format == "dot" else render(dot, format)
 
 
+@functools.lru_cache(maxsize=32)
 def render(dot: str, format: str) -> bytes:
     import pygraphviz
 

@@ -1,0 +1,62 @@
+"""The input form: what it holds, and the input and settings that it stands for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stepgraph.errors import UsageError
+from stepgraph.record.shape import Shape
+from stepgraph_studio.analysis import plain
+from stepgraph_studio.web.debugger import forms
+from stepgraph_studio.workspace import Settings
+
+
+@dataclass(slots=True)
+class Draft:
+    """What the form was drawn with. `typed`, in each method, is what has changed in it since."""
+
+    text: str = "{}"
+    raw: bool = False
+    """Whether the reader chose JSON over the form."""
+    context: dict[str, Any] = field(default_factory=dict)
+    config: str = ""
+    revision: int = 0
+    """Grows when the form must be drawn again, even if it comes out the same."""
+
+    def form(self, shape: Shape) -> list[forms.Field] | None:
+        """`None` if the input is shown as JSON, by choice or because fields could not hold it."""
+        keys = forms.properties(shape.input_schema)
+        try:
+            values = plain.parse_object(self.text, "The input")
+        except UsageError:
+            return None
+        if self.raw or not keys or not values.keys() <= keys.keys():
+            return None
+        return forms.fields(shape.input_schema, values, "input")
+
+    def context_form(self, shape: Shape) -> list[forms.Field]:
+        return forms.fields(shape.context_schema, self.context, "context")
+
+    def input(self, shape: Shape, typed: Mapping[str, str]) -> str:
+        form = self.form(shape)
+        if form is None:
+            return typed.get("json", self.text)
+        values = forms.read(form, plain.parse_object(self.text, "The input"), typed)
+        return plain.to_text(values, indent=2)
+
+    def settings(self, shape: Shape, typed: Mapping[str, str]) -> Settings:
+        context = self._context(shape, typed)
+        return Settings(typed.get("config", self.config), plain.to_text(context) if context else "")
+
+    def replace(self, text: str, shape: Shape, typed: Mapping[str, str]) -> None:
+        """Draws the form again with another input, keeping the settings."""
+        self.context, self.config = self._context(shape, typed), typed.get("config", self.config)
+        self.text = text
+        self.revision += 1
+
+    def _context(self, shape: Shape, typed: Mapping[str, str]) -> dict[str, Any]:
+        return forms.read(self.context_form(shape), self.context, typed)
+
+
+def is_chat(shape: Shape) -> bool:
+    return "messages" in forms.properties(shape.input_schema)

@@ -1,0 +1,116 @@
+"""Form fields from a JSON Schema, and values from what was typed in them.
+
+A field that was not touched keeps its value exactly, and one that was emptied is left out.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from stepgraph.record.secrets import is_secret_name
+from stepgraph_studio.analysis import plain
+
+Schema: TypeAlias = Mapping[str, Any]
+Kind: TypeAlias = Literal["text", "secret", "number", "choice", "chat", "json"]
+
+
+@dataclass(slots=True, frozen=True)
+class Field:
+    name: str
+    """Its name in the page: a prefix, a dot and the key."""
+    key: str
+    kind: Kind
+    text: str
+    hint: str = ""
+    description: str = ""
+    choices: tuple[tuple[str, str], ...] = ()
+    """Each as JSON, with its label."""
+    wanted: bool = True
+    """Whether it is required or filled in. The others are folded away."""
+
+
+def properties(schema: Schema) -> Mapping[str, Schema]:
+    found: Mapping[str, Schema] = _resolve(schema, schema).get("properties", {})
+    return found
+
+
+def fields(schema: Schema, values: Mapping[str, Any], prefix: str) -> list[Field]:
+    required = _resolve(schema, schema).get("required", ())
+    return [
+        field(_resolve(part, schema), key, values, prefix, key in required)
+        for key, part in properties(schema).items()
+    ]
+
+
+def field(
+    schema: Schema, key: str, values: Mapping[str, Any], prefix: str, required: bool = True
+) -> Field:
+    choices = schema.get("enum") or ([True, False] if schema.get("type") == "boolean" else [])
+    kind = _kind(schema, key, choices)
+    text = _text(kind, values[key], choices) if key in values else ""
+    if text is None:  # The value is not one that this kind of field can show.
+        kind, text = "json", plain.to_text(values[key], indent=2)
+    hint = {"array": "JSON list", "object": "JSON object"}.get(str(schema.get("type")), "JSON")
+    if schema.get("default") is not None:
+        default = schema["default"]
+        hint = default if isinstance(default, str) else plain.to_text(default)
+    elif kind != "json":
+        hint = "number" if kind == "number" else ""
+    labelled = tuple((json.dumps(c), c if isinstance(c, str) else json.dumps(c)) for c in choices)
+    description = str(schema.get("description", ""))
+    wanted = key in values or kind == "chat" or (required and not values)
+    return Field(f"{prefix}.{key}", key, kind, text, hint, description, labelled, wanted)
+
+
+def read(form: list[Field], values: Mapping[str, Any], typed: Mapping[str, str]) -> dict[str, Any]:
+    """`values`, with what was typed laid over them."""
+    result = dict(values)
+    for item in form:
+        if item.name not in typed:
+            continue
+        text = typed[item.name]
+        if not text.strip():
+            result.pop(item.key, None)
+        elif item.kind in ("text", "secret"):
+            result[item.key] = text
+        elif item.kind == "chat":
+            result[item.key] = [{"role": "user", "content": text}]
+        else:
+            result[item.key] = plain.parse(text, f"The value of {item.key!r}")
+    return result
+
+
+def _resolve(part: Any, root: Schema) -> Schema:
+    """Looks through references, and through `Optional`."""
+    if not isinstance(part, dict):
+        return {}
+    options = [o for o in part.get("anyOf", ()) if o != {"type": "null"}]
+    if len(options) == 1:
+        return {**_resolve(options[0], root), **part}
+    return {**root.get("$defs", {}).get(str(part.get("$ref")).rpartition("/")[2], {}), **part}
+
+
+def _kind(schema: Schema, key: str, choices: list[Any]) -> Kind:
+    if choices:
+        return "choice"
+    if schema.get("type") == "string":
+        return "secret" if is_secret_name(key) and key != "key" else "text"
+    if schema.get("type") in ("integer", "number"):
+        return "number"
+    return "chat" if key == "messages" else "json"
+
+
+def _text(kind: Kind, value: Any, choices: list[Any]) -> str | None:
+    match kind, value:
+        case "text" | "secret", str():
+            return str(value)
+        case "number", int() | float():
+            return json.dumps(value)
+        case "choice", _ if value in choices:
+            return json.dumps(value)
+        case "chat", [{"role": "user", "content": str(text)}] | [["user" | "human", str(text)]]:
+            return text
+        case "chat", [{"type": "human", "content": str(text)}]:
+            return text
+    return None

@@ -1,0 +1,1 @@
+"""The Streamlit pages. A page holds layout and nothing else."""

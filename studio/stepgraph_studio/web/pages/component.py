@@ -1,0 +1,51 @@
+"""The debugger as a Streamlit element, for the Debug page or any other."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import streamlit as st
+
+from stepgraph_studio.web import assets
+from stepgraph_studio.web.debugger import socket
+
+
+@dataclass(slots=True)
+class Location:
+    """Where a debugger stands. Keep it in the session state, where the debugger updates it."""
+
+    graph: str = ""
+    thread: str = ""
+    checkpoint: str = ""
+    visit: int = 0
+
+    def go(self, graph: str, thread: str = "", checkpoint: str = "") -> None:
+        """Sends the debugger somewhere. With no thread, it is ready to start a new one."""
+        self.graph, self.thread, self.checkpoint = graph, thread, checkpoint
+        self.visit += 1
+
+
+def debugger(location: Location, *, key: str, height: str, address: bool = False) -> None:
+    """`height` is in CSS. With `address`, the address bar holds a link to what is on screen.
+
+    Stepping and scrubbing cause no rerun. One follows when the thread or its status changes.
+    """
+
+    def moved() -> None:
+        if place := st.session_state[key].get("place"):
+            location.graph, location.thread = place["graph"], place["thread"]
+            location.checkpoint = ""
+
+    place = {"graph": location.graph, "thread": location.thread, "checkpoint": location.checkpoint}
+    data = {"place": place, "visit": location.visit, "height": height, "address": address}
+    _component()(key=key, data=data | {"socket": socket.PATH}, on_place_change=moved)
+
+
+@functools.cache
+def _component() -> Any:
+    return st.components.v2.component(
+        "stepgraph_debugger",
+        html=assets.debugger_html(),
+        css=assets.debugger_css(),
+        js=assets.debugger_js() + assets.read("component.js"),
+    )

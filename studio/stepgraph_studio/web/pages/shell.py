@@ -1,0 +1,44 @@
+"""What all pages share: the bar on top, and navigation. To add a page, list it in `PAGES`."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from stepgraph_studio.web import assets
+from stepgraph_studio.web.pages import debug, store
+from stepgraph_studio.workspace import Workspace
+
+
+class Page(NamedTuple):
+    title: str
+    show: Callable[[Workspace, DeltaGenerator], None]
+    """Draws the page, and may put its own controls in the bar that it is given."""
+
+
+PAGES = (Page("Debug", debug.show), Page("Store", store.show))
+
+
+def script(workspace: Workspace, pages: Sequence[Page] = PAGES) -> Callable[[], None]:
+    """The function that Streamlit runs for each visitor. The first page is the home page."""
+    icon, style = assets.read("icon.svg"), assets.read("shell.css")
+
+    def run() -> None:
+        st.set_page_config("Stepgraph", icon, layout="wide")
+        st.html(f"<style>{style}</style>")
+        bar = st.container(key="bar", horizontal=True, vertical_alignment="center", wrap=False)
+        links = [
+            st.Page(functools.partial(show, workspace, bar), title=title, url_path=title.lower())
+            for title, show in pages
+        ]
+        current = st.navigation(links, position="hidden")
+        bar.image(icon, width=24)
+        bar.html('<span class="brand">Stepgraph</span>', width="content")
+        for link in links:
+            bar.page_link(link)
+        bar.space("stretch")
+        current.run()
+
+    return run

@@ -1,0 +1,143 @@
+// The drawn graph: marks on nodes and edges, pan, zoom, and keeping the lit node in view.
+
+const READABLE_SCALE = 0.5;
+
+class GraphView {
+  constructor(canvas) {
+    this.canvas = canvas;
+    this.items = new Map();
+    this.view = { x: 0, y: 0, scale: 1 };
+    this.size = { width: 0, height: 0 };
+    const drawing = canvas.querySelector(".drawing");
+    drawing.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
+    drawing.addEventListener("pointerdown", (event) => this.drag(event));
+    new ResizeObserver(([entry]) => {
+      this.size = entry.contentRect;
+      if (!this.moved) this.fit(READABLE_SCALE);
+    }).observe(canvas);
+  }
+
+  // Takes over a new SVG. The view stays where it is if the same graph was only redrawn.
+  load() {
+    const name = this.svg?.dataset.name;
+    this.svg = this.canvas.querySelector(".drawing svg");
+    this.items = new Map();
+    for (const element of this.canvas.querySelectorAll("[data-node], [data-edge]")) {
+      const { node, edge } = element.dataset;
+      this.items.set(node ?? edge, { element, count: element.querySelector(".count") });
+    }
+    const nodes = [...this.canvas.querySelectorAll("[data-show-node][data-node]")];
+    const options = nodes.map((element) => new Option(element.dataset.node));
+    this.canvas.querySelector("datalist").replaceChildren(...options);
+    if (!this.moved || name !== this.svg?.dataset.name) this.fit(READABLE_SCALE);
+    else this.place(this.view);
+  }
+
+  // A node inside a closed subgraph is shown by the nearest drawn one around it.
+  drawn(key) {
+    if (key.includes("|")) return key;
+    while (key && !this.items.has(key)) key = key.slice(0, Math.max(0, key.lastIndexOf(":")));
+    return key;
+  }
+
+  show(frame, running, selected) {
+    const marks = new Map();
+    for (const [key, mark] of Object.entries(frame.marks)) {
+      const shown = this.drawn(key);
+      const outranked = marks.has(shown) && mark === "next";
+      if (!outranked && !(running.length && mark === "lit")) marks.set(shown, mark);
+    }
+    for (const key of running) marks.set(this.drawn(key), "running");
+    let followed;
+    for (const [key, item] of this.items) {
+      const visits = frame.visits[key] ?? 0;
+      const mark = marks.get(key) ?? (visits ? "visited" : "");
+      const isLit = mark === "lit" || mark === "running";
+      if (isLit || mark === "failed" || mark === "asking") followed = key;
+      item.element.classList.toggle("selected", key === selected);
+      if (item.mark !== mark) {
+        item.element.dataset.mark = item.mark = mark;
+        item.element.ariaCurrent = isLit ? "true" : null;
+      }
+      if (item.count && item.visits !== visits) this.count(item, visits);
+    }
+    if (followed !== this.followed) this.reveal((this.followed = followed));
+  }
+
+  count(item, visits) {
+    item.element.dataset.visits = item.visits = visits;
+    const [pill, text] = item.count.children;
+    const width = 11 + 6 * String(visits).length;
+    pill.setAttribute("width", width);
+    pill.setAttribute("x", -width / 2);
+    text.textContent = visits;
+  }
+
+  reveal(key, always = false) {
+    const element = this.items.get(key)?.element;
+    if (!element) return;
+    const { e: left, f: top } = element.transform.baseVal[0].matrix;
+    const { width, height } = element.querySelector(".body");
+    const { x, y, scale } = this.view;
+    const [w, h] = [width.baseVal.value * scale, height.baseVal.value * scale];
+    const centre = (offset, start, length, room) =>
+      always || offset + start < 0 || offset + start + length > room
+        ? (room - length) / 2 - start
+        : offset;
+    this.place({
+      x: centre(x, left * scale, w, this.size.width),
+      y: centre(y, top * scale, h, this.size.height),
+      scale,
+    });
+  }
+
+  // A graph that would be smaller than `smallest` is shown in part, at a size that can be read.
+  fit(smallest = 0) {
+    if (!this.svg || !this.size.width) return;
+    const [width, height] = [+this.svg.dataset.width, +this.svg.dataset.height];
+    const room = this.size;
+    const whole = Math.min((room.width - 40) / width, (room.height - 36) / height, 1.25);
+    const scale = whole < smallest ? 0.85 : whole;
+    const y = Math.max(18, (room.height - height * scale) / 2);
+    this.moved = smallest === 0 && whole < READABLE_SCALE;
+    this.place({ x: (room.width - width * scale) / 2, y, scale });
+    if (whole < smallest) this.reveal(this.items.has(this.followed) ? this.followed : "__start__");
+  }
+
+  zoom(factor, atX = this.size.width / 2, atY = this.size.height / 2) {
+    const { x, y, scale } = this.view;
+    const next = Math.min(4, Math.max(0.02, scale * factor));
+    const ratio = next / scale;
+    this.moved = true;
+    this.place({ x: atX - (atX - x) * ratio, y: atY - (atY - y) * ratio, scale: next });
+  }
+
+  wheel(event) {
+    event.preventDefault();
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const speed = event.ctrlKey ? 0.01 : 0.0015; // A pinch arrives as a slow wheel with Control.
+    this.zoom(Math.exp(-event.deltaY * speed), event.clientX - left, event.clientY - top);
+  }
+
+  drag(down) {
+    const drawing = down.currentTarget;
+    const start = this.view;
+    const dragging = new AbortController();
+    const move = (event) => {
+      const [dx, dy] = [event.clientX - down.clientX, event.clientY - down.clientY];
+      if (Math.hypot(dx, dy) < 4 && this.view === start) return;
+      drawing.setPointerCapture(down.pointerId); // So that letting go is no click on a node.
+      this.moved = true;
+      this.place({ ...start, x: start.x + dx, y: start.y + dy });
+    };
+    drawing.addEventListener("pointermove", move, { signal: dragging.signal });
+    window.addEventListener("pointerup", () => dragging.abort(), { once: true });
+  }
+
+  place(view) {
+    this.view = view;
+    const transform = `translate(${view.x} ${view.y}) scale(${view.scale})`;
+    const world = this.svg?.querySelector(".world");
+    if (world?.getAttribute("transform") !== transform) world?.setAttribute("transform", transform);
+  }
+}

@@ -1,0 +1,58 @@
+"""The templates, in which all text is escaped, and the filters that they use."""
+
+import functools
+import textwrap
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from stepgraph.record.models import EDIT, END, START
+from stepgraph.record.shape import Source
+
+_PLAIN_NAMES = {START: "start", END: "end", EDIT: "edit"}
+
+
+def render(template: str, macro: str, *arguments: Any, **named: Any) -> str:
+    """Calls a macro of a file in `templates/`."""
+    module = _environment.get_template(f"{template}.html").module
+    return str(getattr(module, macro)(*arguments, **named)).strip()
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def node_name(key: str) -> str:
+    return " › ".join(_PLAIN_NAMES.get(name, name) for name in key.split(":"))
+
+
+def code(source: Source) -> Markup:
+    return _highlight(source.text, source.line)
+
+
+@functools.lru_cache(maxsize=256)
+def _highlight(text: str, first_line: int) -> Markup:
+    from pygments import highlight
+    from pygments.formatters import HtmlFormatter
+    from pygments.lexers.python import PythonLexer
+
+    formatter = HtmlFormatter[str](linenos="inline", linenostart=first_line, cssclass="code")
+    return Markup(highlight(textwrap.dedent(text), PythonLexer(), formatter))
+
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("stepgraph_studio.web"),
+    autoescape=True,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    undefined=jinja2.StrictUndefined,
+)
+_environment.filters.update(duration=duration, count=count, node_name=node_name, code=code)
