@@ -229,3 +229,24 @@ def test_a_command_passes_through_a_langchain_tool_that_was_imported_later():
         assert jump.invoke({"name": "jump", "args": {}, "id": "1", "type": "tool_call"}).goto == "a"
     """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_async_tools_and_an_async_wrapper_keep_to_max_concurrency():
+    running, peaks = set(), []
+
+    async def fetch(runtime: stepgraph.ToolRuntime):
+        """Notes how many calls are under way."""
+        await asyncio.sleep(0)
+        peaks.append(len(running))
+        return runtime.tool_call_id
+
+    async def count(request, execute):
+        running.add(request.tool_call["id"])
+        reply = await execute(request)
+        running.remove(request.tool_call["id"])
+        return reply
+
+    node = ToolNode([fetch], awrap_tool_call=count)
+    replies = asyncio.run(node.ainvoke([asking(*[("fetch", {})] * 4)], {"max_concurrency": 2}))
+    assert [reply.content for reply in replies] == ["c0", "c1", "c2", "c3"]
+    assert max(peaks) == 2

@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import threading
 from dataclasses import dataclass
 
 import pytest
@@ -177,3 +178,15 @@ def test_an_order_filter_passes_over_items_without_the_field():
 def test_a_bad_call_names_its_cause(call, error, words):
     with pytest.raises(error, match=words):
         call(InMemoryStore())
+
+
+def test_the_sweeper_runs_until_the_store_is_closed(monkeypatch):
+    store, swept = InMemoryStore(ttl={"sweep_interval_minutes": 1e-5}), threading.Event()
+    monkeypatch.setattr(store, "sweep_ttl", swept.set)
+    before = set(threading.enumerate())
+    store.start_ttl_sweeper()
+    (sweeper,) = set(threading.enumerate()) - before
+    assert swept.wait(20)
+    store.close()
+    sweeper.join(20)
+    assert not sweeper.is_alive()
