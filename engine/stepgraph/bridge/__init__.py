@@ -10,3 +10,7 @@ except ModuleNotFoundError as error:
         'pip install "stepgraph[langgraph]"',
         name="langgraph",
     ) from None
+
+from stepgraph.bridge.saver import Saver
+
+__all__ = ["Saver"]

@@ -1,0 +1,143 @@
+"""All that the bridge takes from below LangGraph's public surface.
+
+A checkpointer is told neither which graph calls it nor when a run ends. But LangGraph asks for a
+checkpoint from inside the loop that is about to run, so the call stack holds both the graph and the
+loop. Where they are not found the bridge does without, and records less.
+"""
+
+import sys
+from collections.abc import Awaitable, Callable
+from types import FrameType
+from typing import Any, NamedTuple
+
+from langgraph.pregel import Pregel
+from langgraph.pregel._algo import _uuid5_str, _xxhash_str, task_path_str
+from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop
+
+TASKS = "__pregel_tasks"
+PULL = "__pregel_pull"
+PUSH = "__pregel_push"
+INTERRUPT = "__interrupt__"
+RESUME = "__resume__"
+ERROR = "__error__"
+HANDLED = "__error_source_node__"
+RETURN = "__return__"
+PREVIOUS = "__previous__"
+CONTROL = frozenset({INTERRUPT, RESUME, ERROR, HANDLED})
+"""Writes that tell of a task's progress, and are not its result."""
+NULL_TASK = "00000000-0000-0000-0000-000000000000"
+"""The writer of what a caller's `Command` holds."""
+RUNTIME = "__pregel_runtime"
+RESUMING = "__pregel_resuming"
+TO = "branch:to:"
+JOIN = "join:"
+
+_DEPTH = 40
+
+
+class Caller(NamedTuple):
+    graph: Any = None
+    loop: Any = None
+    """Set if the graph is about to run."""
+    updating: bool = False
+    """Whether the call is part of `update_state`."""
+
+
+def find_caller() -> Caller:
+    """The nearest LangGraph method on the call stack. Users' frames are never opened."""
+    frame: FrameType | None = sys._getframe(1)
+    loop = None
+    for _ in range(_DEPTH):
+        if frame is None:
+            break
+        if str(frame.f_globals.get("__name__")).startswith("langgraph.pregel."):
+            owner, name = frame.f_locals.get("self"), frame.f_code.co_name
+            if isinstance(owner, PregelLoop):
+                if name not in ("__enter__", "__aenter__"):
+                    break
+                loop = owner
+            elif isinstance(owner, Pregel):
+                return Caller(owner, loop, name.endswith("perform_superstep"))
+        frame = frame.f_back
+    return Caller()
+
+
+def follow(
+    loop: Any,
+    before_step: Callable[[], Callable[[], None] | None],
+    cached: Callable[[list[str]], None],
+    closed: Callable[[BaseException | None], None],
+    offload: Callable[[Callable[[], None]], Awaitable[None]],
+) -> None:
+    """Has a loop report each step before any of its tasks starts, and its own end.
+
+    `before_step` must be quick, and returns any blocking work, which an async loop hands to
+    `offload`. The hook is the cache look-up, which comes after LangGraph's own breakpoints and
+    before timeouts start to count. `closed` runs once all of the loop's saves are done.
+    """
+    is_async = isinstance(loop, AsyncPregelLoop)
+    name = "amatch_cached_writes" if is_async else "match_cached_writes"
+    match = getattr(loop, name)
+
+    def step() -> Any:
+        if work := before_step():
+            work()
+        hits = match()
+        cached([task.id for task in hits])
+        return hits
+
+    async def astep() -> Any:
+        if work := before_step():
+            await offload(work)
+        hits = await match()
+        cached([task.id for task in hits])
+        return hits
+
+    def leave(kind: object, error: BaseException | None, trace: object) -> None:
+        delattr(loop, name)
+        closed(error)
+
+    async def aleave(kind: object, error: BaseException | None, trace: object) -> None:
+        await offload(lambda: leave(kind, error, trace))
+
+    setattr(loop, name, astep if is_async else step)
+    if is_async:
+        loop.stack.push_async_exit(aleave)
+    else:
+        loop.stack.push(leave)
+
+
+def is_refusal(error: object) -> bool:
+    """Whether `interrupt` raised it because an answer does not fit its `response_schema`."""
+    return getattr(error, "_langgraph_invalid_resume", False) is True
+
+
+def task_id(version: int, checkpoint: str, ns: str, step: int, node: str, *tail: str) -> str:
+    """LangGraph's id for a task; the tail is PULL and its triggers, or PUSH and its position."""
+    digest = _xxhash_str if version > 1 else _uuid5_str
+    seed = bytes.fromhex(checkpoint.replace("-", ""))
+    return digest(seed, f"{ns}|{node}" if ns else node, str(step), node, *tail)
+
+
+def task_ns(ns: str, node: str, task: str) -> str:
+    return f"{ns}|{node}:{task}" if ns else f"{node}:{task}"
+
+
+def question_id(ns: str, position: int) -> str:
+    """The id of the question that the task with this namespace asks after so many answers."""
+    return _xxhash_str(b"", f"{ns}|{position}" if position else ns).replace("-", "")
+
+
+def pull_path(node: str) -> str:
+    return f"~{PULL}, {node}"
+
+
+def send_path(position: int) -> str:
+    return task_path_str((PUSH, position, False))  # type: ignore[arg-type]
+
+
+def next_version(current: Any) -> Any:
+    """Threads that began under another checkpointer keep their kind of version."""
+    if isinstance(current, str):
+        return f"{int(current.partition('.')[0]) + 1:032}.0"
+    return 1 if current is None else current + 1

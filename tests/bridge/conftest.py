@@ -1,0 +1,20 @@
+import contextlib
+
+import pytest
+
+from stepgraph.record.store import Record
+
+
+@pytest.fixture
+def record(tmp_path):
+    with contextlib.closing(Record(tmp_path / "runs.db")) as record:
+        yield record
+
+
+@pytest.fixture
+def saver(record):
+    """An app's checkpointer, on the file that `record` reads."""
+    from stepgraph.bridge import Saver
+
+    with Saver(record.db.path) as saver:
+        yield saver
