@@ -41,16 +41,19 @@ if TYPE_CHECKING:
     from stepgraph.prebuilt.tools import (
         InjectedState,
         InjectedStore,
+        ToolCallRequest,
         ToolNode,
         ToolRuntime,
         tools_condition,
     )
-    from stepgraph.record.longterm import BaseStore, InMemoryStore, SqliteStore
+    from stepgraph.record.longterm import BaseStore, InMemoryStore, Item, SearchItem, SqliteStore
 
 _LATE = {
     "prebuilt.messages": "REMOVE_ALL_MESSAGES MessagesState add_messages",
-    "prebuilt.tools": "InjectedState InjectedStore ToolNode ToolRuntime tools_condition",
-    "record.longterm": "BaseStore InMemoryStore SqliteStore",
+    "prebuilt.tools": (
+        "InjectedState InjectedStore ToolCallRequest ToolNode ToolRuntime tools_condition"
+    ),
+    "record.longterm": "BaseStore InMemoryStore Item SearchItem SqliteStore",
 }
 """Names whose modules are slow to import, and wait until they are asked for."""
 
@@ -75,6 +78,7 @@ __all__ = [
     "Interrupt",
     "InvalidGraphError",
     "InvalidUpdateError",
+    "Item",
     "MessagesState",
     "NodeCancelledError",
     "NodeError",
@@ -85,6 +89,7 @@ __all__ = [
     "RemainingSteps",
     "RetryPolicy",
     "Runtime",
+    "SearchItem",
     "Send",
     "SqliteSaver",
     "SqliteStore",
@@ -94,6 +99,7 @@ __all__ = [
     "StreamWriter",
     "ThreadBusyError",
     "TimeoutPolicy",
+    "ToolCallRequest",
     "ToolNode",
     "ToolRuntime",
     "UnsupportedError",

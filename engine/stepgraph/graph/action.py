@@ -71,7 +71,7 @@ class Action:
         return [name for command in commands for name in _literals(typing.get_args(command)[0])]
 
     def _hint(self, name: str) -> Any:
-        """Resolves one annotation alone, so that another that cannot be resolved does not hide it."""
+        """Resolves one annotation alone, so that a faulty one beside it does no harm."""
         function = function_of(self.origin)
         if function is None or (hint := inspect.get_annotations(function).get(name)) is None:
             return None

@@ -19,6 +19,8 @@ class Router:
     schema: Schema | None
     ends: dict[Hashable, str] | None
     """The node for each label, or `None` if it returns node names."""
+    taken: dict[str, tuple[Any, Why]] = field(default_factory=dict)
+    """Where each text label that it has returned led."""
 
 
 class Join(NamedTuple):

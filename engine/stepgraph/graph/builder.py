@@ -17,6 +17,8 @@ Retry: TypeAlias = RetryPolicy | Sequence[RetryPolicy] | None
 Timeout: TypeAlias = float | timedelta | TimeoutPolicy | None
 PathMap: TypeAlias = dict[Any, str] | Sequence[str] | None
 
+_IDLE = (("debug", False), ("print_mode", ()))
+"""LangGraph's defaults, which ask for nothing."""
 _RENAMED = {
     "config_schema": "context_schema",
     "input": "input_schema",
@@ -28,7 +30,9 @@ _RENAMED = {
 
 def refuse(call: str, parameters: dict[str, Any]) -> None:
     """No parameter is ignored in silence."""
-    for name in parameters:
+    for name, value in parameters.items():
+        if value is None or (name, value) in _IDLE:
+            continue
         advice = f" Use {_RENAMED[name]!r}." if name in _RENAMED else ""
         raise UnsupportedError(f"Stepgraph's {call}() has no parameter {name!r}.{advice}")
 
@@ -192,7 +196,9 @@ class GraphBuilder:
         nodes = {START: Node(START, self._roles[0])}
         nodes |= {name: self._with_defaults(node) for name, node in self.nodes.items()}
         for name, node in nodes.items():
-            node.routers = tuple(self._routers.get(name, ()))
+            node.routers = tuple(
+                dataclasses.replace(r, taken={}) for r in self._routers.get(name, ())
+            )
             node.triggers = (f"branch:to:{name}",)
         for source, target in self._edges:
             nodes[source].edges += ((target, Why("edge", source)),)

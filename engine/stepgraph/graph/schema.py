@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeAlias
 
 from stepgraph.errors import InvalidGraphError, UnsupportedError
+from stepgraph.graph.source import name_of
 from stepgraph.record.models import ROOT_KEY
 
 Reducer: TypeAlias = Callable[[Any, Any], Any]
@@ -25,6 +26,7 @@ class _StepsLeft:
 RemainingSteps: TypeAlias = Annotated[int, _StepsLeft]
 
 _PURE = (operator.add, operator.concat, operator.or_, operator.and_, operator.mul, max, min)
+_LANGGRAPH_ONLY = ("langgraph.channels", "langgraph.managed")
 _CONCRETE = {
     collections.abc.Sequence: list,
     collections.abc.MutableSequence: list,
@@ -78,7 +80,7 @@ class Schema:
         if kind == "dict":
             return fields
         if kind == "model":
-            return self.cls.model_validate(fields, by_name=True)
+            return self.cls.__pydantic_validator__.validate_python(fields, by_name=True)
         late = {name: fields.pop(name) for name in self._not_in_init if name in fields}
         state = self.cls(**fields)
         for name, value in late.items():
@@ -140,11 +142,9 @@ def _key(name: str, hint: Any) -> Key:
     for extra in extras:
         if extra is _StepsLeft:
             return Key(name, hint, managed=True)
-        if str(getattr(extra, "__module__", "")).startswith(
-            ("langgraph.channels", "langgraph.man")
-        ):
+        if str(getattr(extra, "__module__", "")).startswith(_LANGGRAPH_ONLY):
             raise UnsupportedError(
-                f"Key {name!r} uses LangGraph's {getattr(extra, '__name__', type(extra).__name__)}. "
+                f"Key {name!r} uses LangGraph's {name_of(extra)}. "
                 "Stepgraph has reducers and its own RemainingSteps, but no raw channels."
             )
         reducer = extra if callable(extra) else reducer

@@ -76,7 +76,7 @@ def graphs_used_by(fn: Any, is_graph: Callable[[Any], bool], _depth: int = 3) ->
     for owner in [getattr(fn, "__self__", fn), *reachable]:
         attributes = getattr(owner, "__dict__", {})
         reachable += [attributes[name] for name in used if name in attributes]
-    found = []
+    found: list[Any] = []
     for value in reachable:
         if type(value) in (dict, list, tuple) and len(value) <= 100:
             found += filter(is_graph, value.values() if isinstance(value, dict) else value)

@@ -89,6 +89,8 @@ class Database:
         version = self._version()
         if self.path:
             self._use_wal()
+            # A short log is soon reused, and syncing costs less where a file does not grow.
+            self.rows("pragma wal_autocheckpoint = 256")
             if not self._borrowed:
                 self.rows("pragma synchronous = full")
         if version == len(MIGRATIONS):

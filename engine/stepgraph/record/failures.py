@@ -17,12 +17,12 @@ _MACHINERY = re.compile(
 def failure_of(error: BaseException) -> Failure:
     """Its traceback starts in the user's code, and leaves out the runtimes' own frames."""
     report = traceback.TracebackException.from_exception(error)
-    link: traceback.TracebackException | None = report
-    while link is not None:
+    links = [report]
+    for link in links:
         link.stack[:] = [
             frame
             for frame in link.stack
             if not _MACHINERY.search(frame.filename.replace(os.sep, "/"))
         ]
-        link = link.__cause__ or link.__context__
-    return Failure(type(error).__name__, scrub(str(error)), scrub("".join(report.format())))
+        links += filter(None, (link.__cause__, link.__context__, *(link.exceptions or ())))
+    return Failure(type(error).__name__, scrub(str(report)), scrub("".join(report.format())))

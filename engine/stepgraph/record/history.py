@@ -21,6 +21,7 @@ from stepgraph.record.models import (
     Task,
     Thread,
 )
+from stepgraph.record.prefixes import PrefixDecoder
 from stepgraph.record.values import CACHE_BYTES, Stored, ValueReader
 
 T = TypeVar("T")
@@ -204,11 +205,17 @@ class History:
         """A value as labelled data, which needs none of the graph's code."""
         return codec.decode_inert(self._values.get(ref).data)
 
-    def values(self, checkpoint: Checkpoint, *, inert: bool = False) -> dict[str, Any]:
+    def values(
+        self, checkpoint: Checkpoint, *, inert: bool = False, among: PrefixDecoder | None = None
+    ) -> dict[str, Any]:
+        """The whole state. `among` speeds up reading many, newest first."""
         values = {}
         for key, ref in self.refs(checkpoint).items():
             try:
-                values[key] = self.inert(ref) if inert else self.value(ref)
+                if among is not None:
+                    values[key] = among.decode(key, self.stored(ref).data)
+                else:
+                    values[key] = self.inert(ref) if inert else self.value(ref)
             except CodecError as error:
                 raise CodecError(
                     f"Cannot read key {key!r} of thread {self.thread.id!r}: {error}."

@@ -183,7 +183,7 @@ class Run(Row):
     """The digest of the graph's shape, or `""` if it is unknown."""
     started: float
     config: Ref
-    """A dict with any of `configurable`, `metadata`, `tags`, `recursion_limit`, `max_concurrency`."""
+    """A dict of `configurable`, `metadata`, `tags`, `recursion_limit` and `max_concurrency`."""
     context: Ref | None = None
     """A dict of the context's fields."""
     omitted: list[str] = []

@@ -51,7 +51,8 @@ class AsyncDriver:
             raise NodeCancelledError(f"Node {job.node.name!r} raised CancelledError.") from error
 
     async def _run(self, job: Job, pending: Coroutine[Any, Any, Any]) -> Any:
-        job.place = here()
+        if job.run.recorded:
+            job.place = here()
         return await _within(job.enter(), pending)
 
     async def _in_thread(self, job: Job, *call: Any) -> Any:

@@ -36,12 +36,10 @@ async def run_node(job: Job) -> None:
         run.watcher.task_ended(job.live)
 
 
-async def run_routers(job: Job) -> None:
-    """Like `run_node`. Questions asked here are counted apart, since the node will not ask again."""
+def run_routers(job: Job) -> Coroutine[Any, Any, None]:
+    """Like `run_node`. Its questions are counted apart, since the node will not ask again."""
     job.phase = "router"
-    await _persist(job, ask_routers)
-    if job.error is not None or job.paused:
-        job.unsaved = True
+    return _persist(job, ask_routers)
 
 
 async def _persist(job: Job, work: Callable[[Job], Coroutine[Any, Any, None]]) -> None:
@@ -62,6 +60,7 @@ async def _persist(job: Job, work: Callable[[Job], Coroutine[Any, Any, None]]) -
             await job.run.driver.sleep(delay)
             job.reset()
         except BaseException as error:
+            job.unsaved = True
             if not _is_pause(error):
                 job.error, job.paused = error, ""
             return
@@ -104,7 +103,8 @@ async def _call_node(job: Job) -> None:
             job.in_place = {**inputs.changed(job, private), **job.in_place}
         if loose:
             job.in_place = {**inputs.changed_fields(job, loose, values), **job.in_place}
-        if key is not None and run.cache is not None:
+        answered = job.asked or (job.resumed and job.slots)  # An answer is for one use only.
+        if key is not None and run.cache is not None and not answered:
             run.cache.save(key, job)
     job.results = job.writes
     if run.keeper is not None:

@@ -50,7 +50,7 @@ class InMemoryCache:
         return True
 
     def save(self, key: CacheKey, job: Job) -> None:
-        ttl = job.node.cache and job.node.cache.ttl
+        ttl = job.node.cache.ttl if job.node.cache else None
         result = copy_of((job.writes, dict(job.in_place), job.gotos))
         self._entries[key] = time.monotonic() + (float("inf") if ttl is None else ttl), result
 

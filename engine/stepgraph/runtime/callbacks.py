@@ -43,9 +43,8 @@ class Tap(CallRecorder):
 
     def __init__(self, job: Job) -> None:
         keeper = job.run.keeper
-        super().__init__(
-            keeper and keeper.journal, job.name, keeper.session.prompts if keeper else {}
-        )
+        journal, prompts = (keeper.journal, keeper.session.prompts) if keeper else (None, {})
+        super().__init__(journal, job.name, prompts)
         self.calls += job.calls
         self.job, job.calls = job, self.calls
         self._trace: Any = None

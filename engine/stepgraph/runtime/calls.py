@@ -92,13 +92,13 @@ class GraphCall:
         elif graph.checkpointer is True:
             raise UsageError("checkpointer=True is for subgraphs. Give this graph a saver.")
         elif graph.checkpointer:
-            self.record = graph.checkpointer.record
+            self.record, run.recorded = graph.checkpointer.record, True
         if run.sinks:
             run.hears_messages = any("messages" in sink.modes for sink in run.sinks)
 
     def _nest(self, outer: Job) -> None:
         run, parent = self.run, outer.run
-        run.outer, run.watcher = outer, parent.watcher
+        run.outer, run.watcher, run.recorded = outer, parent.watcher, parent.recorded
         run.context = parent.context if run.context is None else run.context
         run.store = run.store if parent.store is None else parent.store
         run.cache = run.cache or parent.cache

@@ -64,7 +64,7 @@ class StateGraph(GraphBuilder):
         name: str | None = None,
         **unsupported: Any,
     ) -> "CompiledGraph":
-        refuse("compile", {k: v for k, v in unsupported.items() if (k, v) != ("debug", False)})
+        refuse("compile", unsupported)
         for given, kinds in ((checkpointer, Saver | bool | None), (cache, InMemoryCache | None)):
             if not isinstance(given, kinds):
                 raise UnsupportedError(
@@ -148,7 +148,7 @@ class CompiledGraph(Compiled):
     ) -> tuple[str, GraphCall]:
         version, subgraphs = given.pop("version", "v1"), given.pop("subgraphs", False)
         options = Options(*(given.pop(name, None) for name in _RUN_OPTIONS)) if given else Options()
-        refuse("stream" if mode else "invoke", {k: v for k, v in given.items() if v})
+        refuse("stream" if mode else "invoke", given)
         if version not in ("v1", "v2"):
             raise UnsupportedError(f"version must be 'v1' or 'v2', not {version!r}.")
         if options.durability not in (None, "sync", "async", "exit"):

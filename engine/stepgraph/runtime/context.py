@@ -75,7 +75,7 @@ def current_job(asker: str) -> "Job":
 
 def get_config() -> Config:
     job = current_job("get_config")
-    inner: Config | None = (variable := langchain_config()) and variable.get()  # type: ignore[assignment]
+    inner: Config | None = (variable := langchain_config()) and variable.get()
     return inner if inner and inner.get("configurable", {}).get(JOB_KEY) is job else job.config
 
 

@@ -8,6 +8,7 @@ import collections
 import copy
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any, Literal
 
 from stepgraph.graph.schema import is_model
@@ -18,8 +19,7 @@ _ABSENT: Any = object()
 _Kind = Literal["sequence", "mapping", "tuple", "object", "flat", "value", "resource"]
 
 
-@functools.lru_cache(maxsize=4096)
-def _kind(cls: type) -> _Kind:
+def _classify(cls: type) -> _Kind:
     if issubclass(cls, list | collections.deque):
         return "sequence"
     if issubclass(cls, dict):
@@ -33,6 +33,9 @@ def _kind(cls: type) -> _Kind:
         return "flat"
     is_value = fixed or issubclass(cls, str | int | float) or hasattr(cls, "__members__")
     return "value" if is_value else "resource"
+
+
+_kind: Callable[[type], _Kind] = functools.lru_cache(maxsize=4096)(_classify)
 
 
 def _fields(value: Any) -> dict[str, Any]:

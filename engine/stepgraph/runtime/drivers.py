@@ -70,7 +70,8 @@ def here() -> Place:
 
 
 def call_sync(job: "Job", fn: Callable[..., Any], state: Any, arguments: dict[str, Any]) -> Any:
-    job.place = here()
+    if job.run.recorded:
+        job.place = here()
     return job.enter().run(fn, state, **arguments)
 
 
@@ -117,7 +118,7 @@ class SyncDriver:
     is_async = False
 
     async def call(self, job: "Job", action: Action, state: Any, light: bool = False) -> Any:
-        if action.function is not None and (job.timeout is None or job.phase == "router"):
+        if action.function is not None and (job.phase == "router" or job.timeout is None):
             result = call_sync(job, action.function, state, job.arguments(action))
             if type(result) is not types.CoroutineType:
                 return result

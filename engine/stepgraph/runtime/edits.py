@@ -82,7 +82,7 @@ async def edit(run: Run, update: Any, *, same_step: bool, reroute: bool = True) 
     """Changes the state under the tasks that are due.
 
     With `same_step` those tasks keep their ids, and so their results, answers and subgraphs.
-    Without `reroute`, as for a `Command` input, routers are not asked and the step keeps its number.
+    Without `reroute`, as for a `Command` input, no router is asked and the step keeps its number.
     """
     keeper = run.keeper
     job = _edit_job(run, Node(EDIT, run.blueprint.state), update)
@@ -94,7 +94,7 @@ async def edit(run: Run, update: Any, *, same_step: bool, reroute: bool = True) 
     routes = await _routes(run, before, after) if reroute else {}
     targets = [*_surviving(run, routes), *job.gotos]
     following = _matched(run.jobs, schedule(run, targets))
-    run.values, run.jobs, run.lost = after, following, ""
+    run.values, run.jobs = after, following
     run.step += reroute
     if keeper is not None:
         keeper.keep_payloads(following, [job])

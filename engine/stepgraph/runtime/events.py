@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from stepgraph.record.history import History
 from stepgraph.record.models import START
 from stepgraph.runtime import inputs
 from stepgraph.runtime.job import Job
@@ -81,20 +82,29 @@ def _checkpoint(run: Run) -> dict[str, Any]:
     thread = keeper.journal.thread
     own = {k: v for k, v in run.config["configurable"].items() if not k.startswith("__")}
 
-    def config(n: int) -> dict[str, Any]:
-        return {
-            "configurable": own
-            | address(thread.id, run.ns, thread.checkpoint_id(n), keeper.parents)
-        }
+    is_new = keeper.journal.run is not None and row.run == keeper.journal.run.n
 
+    def config(n: int, more: dict[str, Any]) -> dict[str, Any]:
+        place = address(thread.id, run.ns, thread.checkpoint_id(n), keeper.parents)
+        return {"configurable": more | place}
+
+    metadata = {} if is_new else run_metadata(keeper.journal.history, row.run)
+    metadata |= {"source": row.source, "step": row.step, "parents": keeper.parents}
     return {
-        "config": config(row.n),
-        "parent_config": config(row.parent) if row.parent else None,
+        "config": config(row.n, own),
+        "parent_config": config(row.parent, own if is_new else {}) if row.parent else None,
         "values": select(run.values, all_keys(run.blueprint)),
-        "metadata": {"source": row.source, "step": row.step, "parents": keeper.parents},
+        "metadata": metadata,
         "next": [job.name for job in run.jobs],
         "tasks": [_due(job, thread.id) for job in run.jobs],
     }
+
+
+def run_metadata(history: History, run: int) -> dict[str, Any]:
+    """The plain settings of a run, which its checkpoints show as metadata."""
+    config = history.inert(history.run(run).config)
+    given = config.get("configurable", {}) | config.get("metadata", {})
+    return {key: value for key, value in given.items() if isinstance(value, str | int | float)}
 
 
 def address(thread: str, ns: str, checkpoint_id: str, parents: dict[str, str]) -> dict[str, Any]:

@@ -52,8 +52,11 @@ def loose_fields(schema: Schema, state: Any, values: Mapping[str, Any]) -> Value
 
     Validation copies containers, and defaults are made anew, so a change in place would stop there.
     """
-    fields = ((name, getattr(state, name, None)) for name in schema.names)
-    return {k: v for k, v in fields if type(v) not in ATOMS and v is not values.get(k)}
+    return {
+        name: value
+        for name in schema.names
+        if type(value := getattr(state, name, None)) not in ATOMS and value is not values.get(name)
+    }
 
 
 def changed_fields(job: Job, loose: Values, values: Mapping[str, Any]) -> Values:

@@ -24,9 +24,9 @@ from stepgraph.runtime.interface import LiveTask
 
 if TYPE_CHECKING:
     from stepgraph.record.values import Stored
+    from stepgraph.runtime.callbacks import Tap
     from stepgraph.runtime.questions import Asked, Slot
     from stepgraph.runtime.run import Run
-    from stepgraph.runtime.callbacks import Tap
 
 Target: TypeAlias = tuple[str | Send, Why]
 PULL, PUSH = "__pregel_pull", "__pregel_push"
@@ -213,7 +213,7 @@ class Job:
 
 
 def task_id(serial: int, index: int, salt: str) -> str:
-    return f"{serial:08x}-{index >> 16:04x}-{index & 0xFFFF:04x}{salt[9:]}"
+    return "%08x-%04x-%04x%s" % (serial, index >> 16, index & 0xFFFF, salt[9:])  # noqa: UP031
 
 
 def task_path(name: str, send_index: int | None) -> tuple[str | int, ...]:

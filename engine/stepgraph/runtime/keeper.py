@@ -35,7 +35,8 @@ class Keeper:
     def __init__(self, run: Run, session: "Session") -> None:
         self.run, self.session, self.journal = run, session, session.journal
         outer = run.outer.run.keeper if run.outer else None
-        self.state = KeptState(self.journal, run.blueprint, outer.state.stored if outer else {})
+        near = outer.state.stored if outer else {}
+        self.state: KeptState = KeptState(self.journal, run.blueprint, near)
         self.checkpoint: Checkpoint | None = None
         self.checkpoint_id = ""
         self.notes = StepNotes()
@@ -73,7 +74,7 @@ class Keeper:
             0,
             0,
             run.ns,
-            last and last.n,
+            last.n if last else None,
             last.opened if last and same_step else 0,
             run.step - 1,
             source,
@@ -269,4 +270,6 @@ def value_of(history: History, write: Write) -> Any:
 
 def _limits(send: Send) -> Limits | None:
     policy = send.timeout
-    return policy and (seconds(policy.run_timeout), seconds(policy.idle_timeout), policy.refresh_on)
+    if policy is None:
+        return None
+    return (seconds(policy.run_timeout), seconds(policy.idle_timeout), policy.refresh_on)

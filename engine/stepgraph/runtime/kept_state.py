@@ -119,9 +119,9 @@ class KeptState:
                 stored[key] = written
                 continue
             stored[key] = self._journal.put(data, old or self._near.get(key))
-            if alone and old and written and key not in self._blueprint.impure:
-                if not _appends(old.data, written.data, data):
-                    self.notice(alone, before, [key])
+            intact = key not in self._blueprint.impure  # So `before` is as the node left it.
+            if alone and old and written and intact and not _appends(old.data, written.data, data):
+                self.notice(alone, before, [key])
         self.stored = stored
         self._map = self._journal.put_state({key: s.ref for key, s in stored.items()}, self._map)
         return self._map.ref

@@ -88,7 +88,7 @@ def _name(about: Any, more: dict[str, Any]) -> str:
 
 
 def _encode(value: Any) -> bytes:
-    """These values are only ever shown, so text will do for one that cannot be kept or has secrets."""
+    """These values are only shown, so text will do for one that has secrets or cannot be kept."""
     try:
         data = codec.encode(value)
         text = data.decode(errors="replace")

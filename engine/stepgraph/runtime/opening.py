@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from stepgraph.errors import EmptyInputError, InvalidUpdateError, UsageError
+from stepgraph.errors import EmptyInputError, InvalidUpdateError, UsageError, suggest
 from stepgraph.graph.commands import Command, Interrupt, Overwrite
 from stepgraph.record.history import History
 from stepgraph.record.models import ROOT_KEY, Checkpoint
@@ -39,7 +39,7 @@ def start(run: Run, given: Any) -> None:
     if run.step < 0:
         run.values = blueprint.initial([key for key, _ in job.writes])
     _set_limit(run)
-    run.jobs, run.lost = [job], ""
+    run.jobs = [job]
     run.step += 1
     if keeper is not None:
         keeper.state.take(job)
@@ -54,6 +54,11 @@ def _set_limit(run: Run) -> None:
 
 
 def _resume(run: Run) -> None:
+    if run.lost:
+        raise InvalidUpdateError(
+            f"Node {run.lost!r} is due in this thread, but the graph no longer has it. "
+            f"{suggest(run.lost, run.blueprint.nodes)} Restore it, or update the state as_node."
+        )
     _set_limit(run)
     run.resumed = True
 

@@ -57,7 +57,7 @@ _lock = threading.RLock()
 def lane(key: str) -> Iterator[None]:
     """Gives one of a node's parallel parts, such as a tool call, its own sequence of questions."""
     job = running.get()
-    token = _lane.set(job and (job, f"{_where(job)[0]}/{key}", here()))
+    token = _lane.set((job, f"{_where(job)[0]}/{key}", here()) if job else None)
     try:
         yield
     finally:

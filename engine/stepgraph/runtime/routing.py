@@ -22,14 +22,19 @@ async def ask_routers(job: Job) -> None:
     for router in job.node.routers:
         action = router.action
         state = state_for(job, router.schema or job.node.schema, job.view)
-        if router.schema is None and type(state) is dict and job.node.schema.kind == "dict":
+        if router.schema is None and job.node.schema.kind == "dict":
             for name, _ in job.writes:  # It sees what its node wrote, whatever that node reads.
                 state[name] = job.view[name]
         started = time.perf_counter()
         result = await job.run.driver.call(job, action, state, action.quick)
         action.quick = time.perf_counter() - started < _QUICK
-        for label in result if isinstance(result, list | tuple) else (result,):
-            routes.append(_route(job, router, label))
+        if type(result) is str:
+            if result not in router.taken:
+                router.taken[result] = _route(job, router, result)
+            routes.append(router.taken[result])
+        else:
+            labels = result if isinstance(result, list | tuple) else (result,)
+            routes += [_route(job, router, label) for label in labels]
     job.routes = routes
 
 
@@ -82,7 +87,7 @@ def schedule(run: Run, targets: Sequence[Target]) -> list[Job]:
     if run.deferred and not due:
         due, run.deferred = run.deferred, {}
         run.joins = {join: seen for join, seen in run.joins.items() if len(seen) < len(join.needs)}
-    for name in sorted(due):
+    for name in sorted(due) if len(due) > 1 else due:
         jobs.append(Job(run, nodes[name], due[name]))
     if len(jobs) > 1:
         for index, job in enumerate(jobs):

@@ -44,6 +44,8 @@ class Run:
 
     # Who follows it.
     keeper: "Keeper | None" = None
+    recorded = False
+    """Whether it, or a graph around it, has a checkpointer."""
     watcher: Watcher | None = None
     sink: "Sink | None" = None
     """Its own reader's, if it was started by `stream`."""

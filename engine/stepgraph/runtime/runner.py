@@ -69,7 +69,7 @@ class EngineRunner:
         job = running.get()
         while job is not None and job.live is None:
             job = job.run.outer
-        return job and job.live
+        return job.live if job else None
 
     def _call(self, request: Request) -> GraphCall:
         place: dict[str, Any] = {"thread_id": request.thread}

@@ -100,7 +100,7 @@ class Session:
         history = self.journal.history
         line = history.line()
         checkpoint = history.latest(ns, line)
-        return checkpoint and (checkpoint, history.tasks(checkpoint, line))
+        return (checkpoint, history.tasks(checkpoint, line)) if checkpoint else None
 
     def waiting(self, job: Job) -> list[Interrupt]:
         """The questions that a job had open when the call began."""
@@ -140,10 +140,10 @@ class Session:
     def _no_single_question(self, count: int) -> str:
         thread = f"Thread {self.journal.thread.id!r}"
         if count:
-            return f"{thread} has {count} open questions. Answer by id: Command(resume={{id: answer}})."
+            return f"{thread} has {count} open questions. Use Command(resume={{id: answer}})."
         if self.moment.root and self.moment.root.due:
             return f"{thread} has no open question. To go on from where it stopped, pass None."
-        return f"{thread} has no open question: it has {'finished' if self.moment.root else 'never run'}."
+        return f"{thread} has {'finished' if self.moment.root else 'never run'}, and asks nothing."
 
     def _accept(self, task: Task, question: Question, value: Any) -> None:
         if question.typed:  # Only the node knows the type, so the answer waits for it.

@@ -7,7 +7,7 @@ from stepgraph.record.models import PauseReason
 
 
 class Pause(BaseException):
-    """A task waits for an answer, or a graph has reached `interrupt_before` or `interrupt_after`."""
+    """A task waits for an answer, or a graph is at `interrupt_before` or `interrupt_after`."""
 
     def __init__(self, reason: PauseReason = "question") -> None:
         super().__init__(reason)

@@ -10,6 +10,7 @@ from stepgraph.graph.schema import Values
 from stepgraph.record import positions
 from stepgraph.record.history import History, Moment
 from stepgraph.record.models import LAST_ROW, ROOT_KEY, Checkpoint, Due, Line, Question, Task
+from stepgraph.record.prefixes import PrefixDecoder
 from stepgraph.runtime import events, reduce
 from stepgraph.runtime.context import Config
 from stepgraph.runtime.job import Job, task_path
@@ -47,6 +48,7 @@ def empty(config: Config) -> StateSnapshot:
 class Snapshots:
     def __init__(self, history: History, blueprint_of: Callable[[Checkpoint], Blueprint]) -> None:
         self.history, self._blueprint_of = history, blueprint_of
+        self._prefixes: PrefixDecoder | None = None
         self._lines: dict[int, Line] = {}
         self._settings: dict[int, dict[str, Any]] = {}
         self._parents: dict[int | None, dict[str, str]] = {None: {}}
@@ -57,7 +59,7 @@ class Snapshots:
         """A namespace's last checkpoint, with the writes of its finished tasks applied."""
         moment = moment or self.history.moment()
         checkpoint = moment.levels.get(ns) or latest(self.history, ns, moment.line)
-        return checkpoint and self._snapshot(checkpoint, moment.line, subgraphs, moment)
+        return self._snapshot(checkpoint, moment.line, subgraphs, moment) if checkpoint else None
 
     def at(self, checkpoint: Checkpoint, subgraphs: bool = False) -> StateSnapshot:
         branch = checkpoint.branch
@@ -66,7 +68,7 @@ class Snapshots:
         return self._snapshot(checkpoint, self._lines[branch], subgraphs, None)
 
     def newest(self, ns: str, before: int, wanted: Mapping[str, Any]) -> Iterator[StateSnapshot]:
-        history = self.history
+        history, self._prefixes = self.history, PrefixDecoder()
         if ns and (last := latest(history, ns, history.line())):
             ns = last.ns
         for page in history.newest(ns, before or LAST_ROW):
@@ -84,7 +86,7 @@ class Snapshots:
             found = history.step_rows(checkpoint, line)
             for row in found if live else positions.own_rows(checkpoint, found):
                 rows.setdefault(row.id, []).append(row)
-        values = history.values(checkpoint)
+        values = history.values(checkpoint, among=self._prefixes)
         done = {name: own[-1] for name, own in rows.items() if own[-1].status == "done"}
         if live and done:
             values = self._with_pending(blueprint, values, checkpoint, done)
@@ -139,7 +141,7 @@ class Snapshots:
         if last.status == "done":
             result = events.result_of((w.key, value_of(history, w)) for w in last.writes)
             result = result.get(ROOT_KEY) if ROOT_KEY in blueprint.keys else result
-        error = last.error and f"{last.error.type}({last.error.message!r})"
+        error = f"{last.error.type}({last.error.message!r})" if last.error else None
         interrupts = tuple(interrupt_of(history, question) for question in questions)
         return PregelTask(due.id, due.node, path, error, interrupts, None, result)
 
@@ -181,10 +183,7 @@ class Snapshots:
 
     def _metadata(self, checkpoint: Checkpoint) -> dict[str, Any]:
         if checkpoint.run not in self._settings:
-            config = self.history.inert(self.history.run(checkpoint.run).config)
-            given = config.get("configurable", {}) | config.get("metadata", {})
-            simple = {k: v for k, v in given.items() if isinstance(v, str | int | float)}
-            self._settings[checkpoint.run] = simple
+            self._settings[checkpoint.run] = events.run_metadata(self.history, checkpoint.run)
         own = {
             "source": checkpoint.source,
             "step": checkpoint.step,

@@ -10,7 +10,7 @@ debugger or reader. Two rules order it:
 import contextlib
 from collections.abc import Sequence
 
-from stepgraph.errors import GraphRecursionError, InvalidUpdateError, StepgraphError, suggest
+from stepgraph.errors import GraphRecursionError, StepgraphError
 from stepgraph.graph.schema import Values
 from stepgraph.record.models import START
 from stepgraph.runtime import events, reduce
@@ -26,11 +26,6 @@ from stepgraph.runtime.signals import Pause
 
 async def advance(run: Run) -> None:
     """Runs until nothing is due. Raises `Pause`, `Halted`, or what a node raised."""
-    if run.lost:
-        raise InvalidUpdateError(
-            f"Node {run.lost!r} is due in this thread, but the graph no longer has it. "
-            f"{suggest(run.lost, run.blueprint.nodes)} Restore it, or use update_state with as_node."
-        )
     while True:
         jobs = run.jobs
         if run.sinks:
@@ -183,7 +178,7 @@ async def _reduce_and_route(run: Run, jobs: list[Job]) -> tuple[Values, Values]:
 def _suspend(run: Run, jobs: list[Job]) -> None:
     """Keeps what became of each job of a step that did not complete."""
     for job in jobs:
-        if job.unsaved and (job.returned or job.paused or events.has_failed(job)):
+        if job.paused or (job.unsaved and (job.returned or events.has_failed(job))):
             if run.keeper is not None and len(jobs) == 1 and job.returned:
                 with contextlib.suppress(StepgraphError):
                     run.keeper.state.notice(

@@ -1,4 +1,4 @@
-"""`update_state` from end to end: claiming the thread, finding the checkpoint and storing the edit."""
+"""`update_state` from end to end: claim the thread, find the checkpoint, store the edit."""
 
 from collections.abc import Callable
 from typing import Any
@@ -25,13 +25,16 @@ async def update(
     thread = thread_of(call.run.config["configurable"])
     with call.record.claim(thread):
         session = call.open_session(thread)
-        reason = session.journal.thread.reason
+        status, reason = session.journal.thread.status, session.journal.thread.reason
         call.begin("edit")
         run, level = _load(call, session)
         checkpoint = await _apply(run, session, level, make(run), as_node)
         assert run.keeper is not None
-        if store:
+        if checkpoint.ns and session.at_tip and checkpoint.ns not in session.moment.levels:
+            session.journal.end(status, reason)
+        else:
             _end(call, session, checkpoint, reason)
+        if store:
             await run.driver.blocking(session.write)
     view = snapshots.Snapshots(session.journal.history, call.graph.blueprint_at)
     return checkpoint, view.config(checkpoint, checkpoint.n)
