@@ -1,5 +1,6 @@
 """What LangGraph hands to a checkpointer, encoded at once so that later changes cannot reach it."""
 
+import copy
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any
 from langgraph.types import Send
 
 from stepgraph.bridge import values
-from stepgraph.bridge.internals import ERROR, INTERRUPT, PREVIOUS, TASKS, is_refusal
+from stepgraph.bridge.internals import CONTROL, ERROR, INTERRUPT, PREVIOUS, TASKS, is_refusal
 from stepgraph.bridge.private import RESULT_KEYS, Entry, Schedule, Sent
 from stepgraph.bridge.wiring import Wiring, is_signal
 from stepgraph.record import codec, secrets
@@ -27,6 +28,9 @@ class Snapshot:
     """Per transcript: how many of the parent's messages stay, and the list that follows them."""
     wiring: Wiring
     created: float
+
+    def place(self, parent: str | None, metadata: dict[str, Any]) -> None:
+        self.schedule = self.schedule._replace(parent=parent, metadata=metadata)
 
     @property
     def alias(self) -> str:
@@ -71,14 +75,12 @@ class Report:
     cached: bool = False
     observed: Observed | None = None
 
+    @property
+    def has_result(self) -> bool:
+        return any(entry.channel not in CONTROL for entry in self.entries)
 
-def snapshot(
-    ns: str,
-    parent: str | None,
-    checkpoint: Mapping[str, Any],
-    metadata: Mapping[str, Any],
-    wiring: Wiring,
-) -> Snapshot:
+
+def snapshot(ns: str, checkpoint: Mapping[str, Any], wiring: Wiring) -> Snapshot:
     head = dict(checkpoint)
     channels = dict(head.pop("channel_values"))
     functional = wiring.functional or PREVIOUS in channels
@@ -90,14 +92,13 @@ def snapshot(
     for name, value in channels.items():
         kind, where = type(value).__name__, f"key {name!r}"
         if is_signal(name):
-            signals[name] = value
+            signals[name] = copy.deepcopy(value)
         elif kind == "_TranscriptWrite":
             appended[name] = value.base, values.encode([e.value for e in value.entries], where)
         else:
             key = RESULT_KEYS.get(name, name) if functional else name
             state[key] = values.encode(value.value if kind == "_DeltaSnapshot" else value, where)
-    kept = secrets.storable(metadata, "metadata", [])
-    schedule = Schedule(head, kept, parent, signals, given, sends, functional)
+    schedule = Schedule(head, {}, None, signals, given, sends, functional)
     return Snapshot(ns, schedule, state, appended, wiring, time.time())
 
 

@@ -20,9 +20,10 @@ from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.describe import RUNTIME
 from stepgraph.bridge.internals import NULL_TASK, RESUME, Caller
 from stepgraph.bridge.private import schedule_of
-from stepgraph.bridge.session import Session, Step, Visit
+from stepgraph.bridge.session import Session
+from stepgraph.bridge.visits import Step, Visit
 from stepgraph.bridge.wiring import wiring_of
-from stepgraph.record import models
+from stepgraph.record import models, secrets
 from stepgraph.record.history import History
 from stepgraph.record.store import Record
 
@@ -80,6 +81,8 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             first, visit.current = not visit.current, alias
             settled = {task.id for task in loop.tasks.values() if task.writes}
             visit.steps[alias] = Step(loop.tasks, settled)
+            if alias != visit.loaded and loop.durability != "exit":
+                visit.freeze(loop.checkpoint)
             return self._before_step(session, visit, first)
 
         def cached(tasks: list[str]) -> None:
@@ -186,9 +189,13 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         thread, ns, parent = _place(config)
         session, caller = self._session(thread), internals.find_caller()
         with session.encoding():
-            metadata = get_checkpoint_metadata(config, metadata)
+            snapshot = None
+            if not caller.updating and (visit := session.visits.get(ns)) is not None:
+                visit.freeze(checkpoint)
+                snapshot = visit.frozen.pop(checkpoint["id"], None)
             wiring = wiring_of(_graph(session, ns, caller))
-            snapshot = arrivals.snapshot(ns, parent, checkpoint, metadata, wiring)
+            snapshot = snapshot or arrivals.snapshot(ns, checkpoint, wiring)
+            snapshot.place(parent, _metadata(config, metadata))
 
         def store() -> RunnableConfig:
             self._receive(session, snapshot, config, caller)
@@ -234,6 +241,15 @@ class Checkpointer(BaseCheckpointSaver[Any]):
 def _place(config: Mapping[str, Any]) -> tuple[str, str, str | None]:
     given = config["configurable"]
     return str(given["thread_id"]), given.get("checkpoint_ns") or "", given.get("checkpoint_id")
+
+
+def _metadata(config: Any, given: CheckpointMetadata) -> dict[str, Any]:
+    """LangGraph adds all plain `configurable` entries, an API key as much as any."""
+    metadata: dict[str, Any] = dict(get_checkpoint_metadata(config, given))
+    settings = {
+        name: metadata.pop(name) for name in config["configurable"].keys() & metadata.keys()
+    }
+    return metadata | secrets.storable(settings, "configurable", [])
 
 
 def _graph(session: Session, ns: str, caller: Caller) -> Any:

@@ -9,8 +9,9 @@ from langgraph.errors import GraphBubbleUp
 from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.checkpointer import Checkpointer, Writes
 from stepgraph.bridge.internals import CONTROL, ERROR, RESUMING, Caller
-from stepgraph.bridge.session import Session, Visit
+from stepgraph.bridge.session import Session
 from stepgraph.bridge.tracer import Tracer
+from stepgraph.bridge.visits import Visit
 from stepgraph.record.models import START, node_path
 from stepgraph.runtime.interface import Gate, Halted, Watcher
 

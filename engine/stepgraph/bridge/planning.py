@@ -43,7 +43,8 @@ def plan(
             elif waiting.seen or not waiting.needs:
                 row.waiting.append(waiting)
 
-    place = (head.get("v", 4), head["id"], row.ns, schedule.step)
+    row.waiting.sort(key=lambda waiting: not waiting.needs)
+    place = (head.get("v", 4), head["id"], row.ns, schedule.step + 1)
     row.due = [
         Due(internals.task_id(*place, node, PULL, *wiring.triggers[node]), node, ready[node])
         for node in sorted(ready)

@@ -15,10 +15,14 @@ from stepgraph.bridge.checkpointer import Checkpointer
 from stepgraph.bridge.describe import describe
 from stepgraph.bridge.internals import RUNTIME, Caller
 from stepgraph.bridge.loading import check_version
-from stepgraph.bridge.session import Session, Visit
+from stepgraph.bridge.session import PATIENCE, Session
+from stepgraph.bridge.visits import Visit
 from stepgraph.record import codec
 from stepgraph.record.models import Failure
 from stepgraph.record.store import Record
+
+_LAG = 4
+"""How many checkpoints a run may get ahead of the disk. Each waits in memory, whole."""
 
 
 class Saver(Checkpointer):
@@ -88,7 +92,15 @@ class Saver(Checkpointer):
                 if visit.current == visit.loaded:
                     session.rewind(visit)
 
-        return start if first and not visit.ns else None
+        def catch_up() -> None:
+            with session.changed:
+                session.changed.wait_for(
+                    lambda: len(visit.frozen) < _LAG or session.error, PATIENCE
+                )
+
+        if first and not visit.ns:
+            return start
+        return catch_up if len(visit.frozen) >= _LAG else None
 
     def _left(self, session: Session, visit: Visit, error: BaseException | None) -> None:
         with session.changed:

@@ -8,8 +8,8 @@ that it builds on is stored. Saving a checkpoint returns only once it is on disk
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from langgraph.errors import GraphBubbleUp
@@ -19,6 +19,7 @@ from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.describe import RUNTIME
 from stepgraph.bridge.internals import is_refusal
 from stepgraph.bridge.scribe import Scribe
+from stepgraph.bridge.visits import Visit
 from stepgraph.errors import ThreadBusyError
 from stepgraph.record import positions
 from stepgraph.record.failures import failure_of
@@ -29,30 +30,6 @@ PATIENCE = 10.0
 """Seconds that a checkpoint waits for writes that are on their way, before it is stored anyhow."""
 
 _STATIC: dict[str, PauseReason] = {"interrupt_before": "before", "interrupt_after": "after"}
-
-
-@dataclass(slots=True)
-class Step:
-    tasks: Mapping[str, Any]
-    """LangGraph's own table, to which it adds the calls and handlers that tasks lead to."""
-    settled: set[str]
-    cached: set[str] = field(default_factory=set)
-
-
-@dataclass(eq=False)
-class Visit:
-    """One run of a graph or subgraph."""
-
-    graph: Any
-    loop: Any
-    ns: str
-    loaded: str | None = None
-    """The id of the checkpoint that it started from."""
-    steps: dict[str, Step] = field(default_factory=dict)
-    """By checkpoint id, those whose successor is not stored yet."""
-    current: str = ""
-    open_run: Callable[[], None] | None = None
-    """Set until the run's row is made, which waits for the first sign that it has begun."""
 
 
 @dataclass(slots=True, eq=False)
@@ -73,6 +50,7 @@ class Session:
         """Why a save of the present run failed."""
         self.reason: PauseReason = ""
         self._origin: Origin = origin
+        self._depth = 0
         self._scribe: Scribe | None = None
 
     @property
@@ -86,9 +64,10 @@ class Session:
         """One transaction. If it fails, what was remembered of the thread is read again."""
         with self.changed:
             run = self._scribe and self._scribe.journal.run
+            self._depth += 1
             try:
                 with self.record.db:
-                    if not self.claims:
+                    if not self.claims and self._depth == 1:
                         self._catch_up()
                     yield self.scribe
                     self.scribe.journal.flush()
@@ -98,6 +77,7 @@ class Session:
                     self.scribe.journal.run = run
                 raise
             finally:
+                self._depth -= 1
                 self.changed.notify_all()
 
     @contextlib.contextmanager

@@ -10,7 +10,8 @@ from langchain_core.callbacks import BaseCallbackHandler
 
 from stepgraph.bridge import values
 from stepgraph.bridge.arrivals import Observed
-from stepgraph.bridge.session import Session, Visit
+from stepgraph.bridge.session import Session
+from stepgraph.bridge.visits import Visit
 from stepgraph.bridge.wiring import wiring_of
 from stepgraph.errors import CodecError
 from stepgraph.record.models import START, Write

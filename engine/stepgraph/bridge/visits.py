@@ -1,0 +1,49 @@
+"""One run of a graph or subgraph, as its checkpointer follows it."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stepgraph.bridge import arrivals
+from stepgraph.bridge.arrivals import Snapshot
+from stepgraph.bridge.wiring import wiring_of
+
+
+@dataclass(slots=True)
+class Step:
+    tasks: Mapping[str, Any]
+    """LangGraph's own table, to which it adds the calls and handlers that tasks lead to."""
+    settled: set[str]
+    cached: set[str] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Visit:
+    """One run of a graph or subgraph."""
+
+    graph: Any
+    loop: Any
+    ns: str
+    loaded: str | None = None
+    """The id of the checkpoint that it started from."""
+    steps: dict[str, Step] = field(default_factory=dict)
+    """By checkpoint id, those whose successor is not stored yet."""
+    current: str = ""
+    open_run: Callable[[], None] | None = None
+    """Set until the run's row is made, which waits for the first sign that it has begun."""
+    frozen: dict[str, Snapshot] = field(default_factory=dict)
+    """By id, the checkpoints that are encoded and have yet to be saved."""
+    _newest: str = ""
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def freeze(self, checkpoint: Mapping[str, Any]) -> None:
+        """Encodes a new checkpoint, once: when its save begins, or else before its tasks do.
+
+        LangGraph saves beside the next step, which may change the same objects in place.
+        """
+        with self._lock:
+            if checkpoint["id"] > self._newest:
+                self._newest = checkpoint["id"]
+                snapshot = arrivals.snapshot(self.ns, checkpoint, wiring_of(self.graph))
+                self.frozen[self._newest] = snapshot
