@@ -48,9 +48,14 @@ def to_dot(picture: Picture) -> str:
     boxes = {box.key: box for box in flatten(picture.boxes)}
     ids = {key: f"n{i}" for i, key in enumerate(boxes)}
     _add_boxes(dot, picture.boxes, ids)
+    pairs = {(arrow.source, arrow.target) for arrow in picture.arrows.values()}
     for i, arrow in enumerate(picture.arrows.values()):
         source, target = boxes[arrow.source], boxes[arrow.target]
         style = _arrow_style(arrow)
+        if (arrow.target, arrow.source) in pairs:
+            style.setdefault("label", "  ")  # A label takes room, which keeps the two apart.
+        if source.inside or target.inside:
+            style["minlen"] = "2"
         if source.inside and source is not target:
             style["ltail"] = f"cluster_{ids[source.key]}"
         if target.inside and source is not target:

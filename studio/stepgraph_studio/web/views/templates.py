@@ -43,7 +43,9 @@ def _highlight(text: str, first_line: int) -> Markup:
     from pygments.formatters import HtmlFormatter
     from pygments.lexers.python import PythonLexer
 
-    formatter = HtmlFormatter[str](linenos="inline", linenostart=first_line, cssclass="code")
+    formatter = HtmlFormatter(
+        linenos="inline", linenostart=first_line, linespans="line", cssclass="code"
+    )
     return Markup(highlight(textwrap.dedent(text), PythonLexer(), formatter))
 
 

@@ -1,0 +1,66 @@
+"""Makes docs/images/*.png from the samples. Run it as `python -m scripts.screenshots`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.debug_page import DebugPage
+from tests.browser.studio import NO_CHROMIUM, SAMPLES, Studio, find_chromium
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+
+
+def forked_revision(debug: DebugPage) -> None:
+    debug.open("revise").press("Run", "finished")
+    debug.go_to(2)
+    debug.press("Edit state")
+    debug.dialog.get_by_label("score").fill("8")
+    debug.press("Save and continue", "finished", 4)
+    debug.field("Branch").select_option("main")
+    expect(debug.steps.locator(".aside", has_text="accept")).to_have_css("--depth", "1")
+    debug.go_to(3)
+
+
+def refund_edit(debug: DebugPage) -> None:
+    debug.open("refund").press("Run", "paused before send_email")
+    debug.press("Edit state")
+    draft = debug.dialog.get_by_label("draft")
+    draft.fill(draft.input_value().replace("Kind regards", "With our apologies"))
+    expect(debug.dialog.locator("ins")).to_be_visible()
+
+
+def tool_chat(debug: DebugPage) -> None:
+    debug.open("chat").press("Run", "finished")
+    debug.tab("State")
+    expect(debug.panel.get_by_role("table")).to_have_count(2)
+
+
+SHOTS = {
+    "debug-light": (forked_revision, "light"),
+    "debug-dark": (forked_revision, "dark"),
+    "edit": (refund_edit, "light"),
+    "chat": (tool_chat, "dark"),
+}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        chromium = find_chromium(playwright) or sys.exit(NO_CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=chromium)
+        expect.set_options(timeout=30_000)
+        with Studio(SAMPLES, Path(folder) / "runs.db") as studio:
+            for name, (arrange, scheme) in SHOTS.items():
+                size = {"width": 1280, "height": 720}
+                page = browser.new_page(viewport=size, color_scheme=scheme, device_scale_factor=1.5)
+                arrange(DebugPage(page, studio))
+                expect(page.get_by_role("combobox", name="Thread")).not_to_have_value("")
+                page.mouse.move(0, 0)
+                page.wait_for_timeout(1000)
+                page.screenshot(path=IMAGES / f"{name}.png")
+                page.close()
+
+
+if __name__ == "__main__":
+    main()
