@@ -3,7 +3,7 @@
 import asyncio
 import os
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import stepgraph
@@ -33,17 +33,32 @@ def in_any_order(chunks):
     return sorted(map(plain, chunks), key=repr)
 
 
+def without(answered, value):
+    """LangGraph goes on listing a question after it has been answered."""
+    value = value._asdict() if hasattr(value, "_asdict") else value
+    if isinstance(value, dict):
+        return {key: without(answered, item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        ids = (i.get("id") if isinstance(i, dict) else getattr(i, "id", None) for i in value)
+        kept = (item for item, id_ in zip(value, ids, strict=True) if id_ not in answered)
+        return type(value)(without(answered, item) for item in kept)
+    return value
+
+
 def session(api, graph, given, config, use_async):
     """What a program sees as it runs a thread to its end, pause by pause."""
+    answered = set()
     for _ in range(30):
         chunks = events(graph, given, config, use_async, stream_mode=MODES, subgraphs=True)
+        chunks = without(answered, chunks)
         yield in_any_order(chunks)
         yield [plain(data) for ns, mode, data in chunks if mode == "checkpoints" and not ns]
         snapshot = graph.get_state(THREAD, subgraphs=True)
-        yield plain(snapshot)
+        yield plain(without(answered, snapshot))
         if not snapshot.tasks:
             return
         given, config = answers(api, snapshot), THREAD
+        answered.update(interrupt.id for interrupt in snapshot.interrupts)
 
 
 def finish(api, graph, given, config):
@@ -53,6 +68,7 @@ def finish(api, graph, given, config):
         if not snapshot.tasks:
             break
         given, config = answers(api, snapshot), THREAD
+    assume(not snapshot.tasks)  # At an open tip, an edit keeps work that LangGraph drops.
     return plain(output)
 
 

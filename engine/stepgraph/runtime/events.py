@@ -121,8 +121,9 @@ def address(thread: str, ns: str, checkpoint_id: str, parents: dict[str, str]) -
 
 def _due(job: Job, thread: str) -> dict[str, Any]:
     entry: dict[str, Any] = {"id": job.id, "name": job.name}
-    if job.returned and job.name != START and job.results:
-        entry["result"] = result_of(job.results)
+    shown = result_of(write for write in job.results if write[0] in job.run.output_keys)
+    if job.returned and job.name != START and shown:
+        entry["result"] = shown
     assert job.run.keeper is not None
     waiting = job.run.keeper.session.waiting(job) if job.resumed else ()
     entry["interrupts"] = tuple(map(dataclasses.asdict, waiting))

@@ -133,8 +133,8 @@ class Snapshots:
             return PregelTask(due.id, due.node, path)
         history, last = self.history, rows[-1]
         if live is None:
-            paused = next((row for row in reversed(rows) if row.status == "paused"), last)
-            questions = [question for question in paused.questions if question.answer is None]
+            pauses = ([q for q in row.questions if q.answer is None] for row in reversed(rows))
+            questions = next(filter(None, pauses), [])
         else:
             questions = _open_under(live, due.id)
         result = None
