@@ -37,7 +37,7 @@ def theirs(file):
 
 
 def finish(graph):
-    result = graph.invoke(INPUT, THREAD)
+    result = graph.invoke(INPUT, THREAD, durability="sync")
     while "__interrupt__" in result:
         result = graph.invoke(Command(resume="yes"), THREAD)
     return result

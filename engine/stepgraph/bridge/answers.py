@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from langgraph.types import Command
 from pydantic_core import to_jsonable_python
 
 from stepgraph.bridge import reading, task_rows, values
+from stepgraph.bridge.internals import RESUME, question_id, task_ns
 from stepgraph.bridge.private import ledger_of
 from stepgraph.bridge.scribe import Scribe
 from stepgraph.errors import AnswerError, CodecError
 from stepgraph.record.answers import check_answer
 from stepgraph.record.history import History, Moment
-from stepgraph.record.models import Question
+from stepgraph.record.models import Question, Task
 
 
 def sort_out(
@@ -41,16 +43,35 @@ def store(scribe: Scribe, moment: Moment, accepted: Mapping[str, bytes]) -> None
                 task_rows.add_answers(scribe, moment.tasks[due.id], ns, refs)
 
 
-def unused(history: History) -> dict[str, Any]:
-    """By question id, the stored answers that no node has taken yet."""
-    found = {}
-    for task in history.moment().tasks.values():
-        ledger = ledger_of(task)
-        for question in task.questions if ledger else ():
-            is_unused = ledger and question.id in ledger.unused and not question.inner
-            if is_unused and question.answer is not None:
-                found[question.id] = reading.read(history, question.answer, "an answer")
-    return found
+def command(history: History) -> Command[Any] | None:
+    """The input that hands LangGraph the stored answers which no node has taken yet."""
+    moment, found, is_plain = history.moment(), {}, False
+    for ns, level in moment.levels.items():
+        for task in filter(None, (moment.tasks.get(due.id) for due in moment.unfinished(level))):
+            if (ledger := ledger_of(task)) is None:
+                continue
+            for asked in task.questions:
+                if asked.id in ledger.unused and not asked.inner and asked.answer is not None:
+                    found[asked.id] = reading.read(history, asked.answer, "an answer")
+                    is_plain = _is_unsaved(history, moment, ns, task, asked)
+    if is_plain and len(found) == 1 and not moment.questions():
+        return Command(resume=found.popitem()[1])
+    return Command(resume=found) if found else None
+
+
+def _is_unsaved(history: History, moment: Moment, ns: str, task: Task, asked: Question) -> bool:
+    """Whether a subgraph with no checkpointer asked. An answer by id does not reach such a one."""
+    own = task_ns(ns, task.node, (ledger_of(task) or task).id)
+    rows = history.step_rows(moment.levels[ns], moment.line)
+    calls = {question.id for row in rows if row.id != task.id for question in row.questions}
+    return asked.id not in {*calls, question_id(own, _taken(history, task))}
+
+
+def _taken(history: History, task: Task) -> int:
+    """How many answers a task has had. An imported one has lost the questions that they were to."""
+    ledger = ledger_of(task)
+    resumes = [entry for entry in ledger.entries if entry.channel == RESUME] if ledger else []
+    return len(history.inert(resumes[0].value)) if resumes else 0
 
 
 def _check(history: History, question: Question, answer: Any) -> None:

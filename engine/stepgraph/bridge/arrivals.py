@@ -83,6 +83,8 @@ class Report:
 def snapshot(ns: str, checkpoint: Mapping[str, Any], wiring: Wiring) -> Snapshot:
     head = dict(checkpoint)
     channels = dict(head.pop("channel_values"))
+    head["channel_versions"] = dict(head["channel_versions"])
+    head["versions_seen"] = {node: dict(seen) for node, seen in head["versions_seen"].items()}
     functional = wiring.functional or PREVIOUS in channels
     given = values.encode(channels.pop(START), "the input") if START in channels else None
     sends: list[Sent | None] | None = None

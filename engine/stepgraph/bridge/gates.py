@@ -9,6 +9,7 @@ from langgraph.errors import GraphBubbleUp
 from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.checkpointer import Checkpointer, Writes
 from stepgraph.bridge.internals import CONTROL, ERROR, RESUMING, Caller
+from stepgraph.bridge.reading import config_of
 from stepgraph.bridge.session import Session
 from stepgraph.bridge.tracer import Tracer
 from stepgraph.bridge.visits import Visit
@@ -31,6 +32,14 @@ class GatedSaver(Checkpointer):
         self._watcher, self._graphs = watcher, graphs
         self._cut: set[str] = set()
         """The tasks whose subgraph was stopped. One may catch `Stopped`, but must not finish."""
+
+    def close(self) -> None:
+        """LangGraph saves nothing for a task that was stopped, or that called `sys.exit`."""
+        for task, visit, error in self.tracer.unsaved():
+            if isinstance(error, SystemExit):
+                place = config_of(self.session.thread, visit.ns, visit.current)
+                self.put_writes(place, [(ERROR, error)], task)
+            self.tracer.finish(task)
 
     def _session(self, thread: str) -> Session:
         return self.session

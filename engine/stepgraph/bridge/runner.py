@@ -12,7 +12,6 @@ from typing import Any, Literal
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
 from stepgraph.bridge import answers as answering
@@ -102,8 +101,7 @@ class LangGraphRunner:
                     wiring = wiring_of(self._graph_at(target.ns))
                     Draft(scribe, scribe.load(target), wiring, "fork", None).store()
                 answering.store(scribe, moment, accepted)
-            unused = answering.unused(session.scribe.journal.history)
-            self._run(session, request, Command(resume=unused) if unused else None)
+            self._run(session, request, answering.command(session.scribe.journal.history))
             if refusal is not None:
                 raise refusal
 
@@ -203,7 +201,7 @@ class LangGraphRunner:
                 driving.complete(graph.ainvoke(input, config, context=request.context))
         except (Exception, SystemExit) as error:
             outcome = error
-        saver.tracer.close()
+        saver.close()
         with session.writing():
             if saver.halted is not None:
                 session.reason = saver.halted.reason

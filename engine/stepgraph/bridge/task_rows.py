@@ -32,7 +32,7 @@ def add_task(scribe: Scribe, level: Level, report: Report) -> Task | None:
     unused = [] if report.refused or status != "failed" else known.unused
     ledger = Ledger(
         report.task,
-        report.path,
+        report.path or next((p for p, due in level.by_path.items() if due.id == task_id), ""),
         results + _control(known.entries, entries),
         unused=[question for question in unused if question not in scribe.used],
     )

@@ -29,6 +29,7 @@ class _Traced:
     observed: Observed
     recorder: CallRecorder
     attempt: UUID | None = None
+    error: BaseException | None = None
 
 
 def _passed_on(name: str) -> Callable[..., None]:
@@ -126,7 +127,7 @@ class Tracer(BaseCallbackHandler):
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **more: Any) -> None:
         self._routers.pop(run_id, None)
         if traced := self._attempts.pop(run_id, None):
-            traced.attempt = None
+            traced.attempt, traced.error = None, error
 
     def _changed_in_place(self, visit: Visit) -> list[Write]:
         """The keys that no longer match the checkpoint, although no write has been applied yet."""
@@ -155,7 +156,6 @@ class Tracer(BaseCallbackHandler):
             self._watcher.task_ended(traced.live)
         return traced.observed
 
-    def close(self) -> None:
-        """Some tasks end without a result, such as one whose subgraph was stopped."""
-        for task in list(self._tasks):
-            self.finish(task)
+    def unsaved(self) -> list[tuple[str, Visit, BaseException | None]]:
+        """The tasks that have begun and were not handed to the checkpointer, and what ended them."""
+        return [(task, traced.visit, traced.error) for task, traced in self._tasks.items()]
