@@ -19,6 +19,7 @@ from stepgraph_studio.workspace import protocol, recorded
 from stepgraph_studio.workspace.items import Items
 from stepgraph_studio.workspace.matching import Matcher
 from stepgraph_studio.workspace.models import EditPreview, GraphInfo, Live, NodePath, Settings
+from stepgraph_studio.workspace.process import LocalWorker
 from stepgraph_studio.workspace.project import Project, open_record
 from stepgraph_studio.workspace.signals import Signals
 from stepgraph_studio.workspace.supervisor import Supervisor
@@ -28,7 +29,8 @@ class Workspace:
     """Opening one starts its worker, and does not wait for the graphs to load.
 
     `Workspace(find_project(path))` is the usual call. `watch` reloads saved files, and `echo` sends
-    nodes' prints to standard error as well as to the record.
+    nodes' prints to standard error as well as to the record. A run held in the root graph frees its
+    thread for other processes after `hold_seconds`.
     """
 
     def __init__(
@@ -39,22 +41,26 @@ class Workspace:
         origin: Origin = "studio",
         watch: bool = True,
         echo: bool = False,
+        hold_seconds: float = 30,
+        start_worker: Callable[[protocol.Listener], protocol.Worker] = LocalWorker,
     ) -> None:
         self.project = project
         self.record: Record = open_record(project, db)
-        self.store = Items(self.record, lambda: self._signals.notify())
-        """The long-term store."""
         self._origin: Origin = origin
         self._signals = Signals(self.record)
         self._matcher = Matcher(self.record)
-        self._supervisor = Supervisor(project, self.record, self._signals, watch=watch, echo=echo)
+        opening = protocol.Open(project, self.record.db.path, echo, hold_seconds)
+        self._supervisor = Supervisor(
+            opening, self.record, self._signals, start_worker, watch=watch
+        )
         self._runs = self._supervisor.runs
+        self.store = Items(self.record, self._supervisor, self._signals.notify)
+        """The long-term store."""
 
     def close(self) -> None:
         """Leaves every run paused where it is, and ends the workers."""
         self._supervisor.close()
         self._signals.close()
-        self.store.close()
         self.record.close()
 
     def __enter__(self) -> Self:
@@ -176,12 +182,14 @@ class Workspace:
         for text in (answers or {}).values():
             plain.parse(text, "The answer")
         place = self._place(thread, graph, checkpoint, settings)
+        if self.live(thread).state == "idle":
+            recorded.require_settings(self.record.history(thread), place.settings)
         order = protocol.Order(place, answers=dict(answers or {}), afresh=afresh, step=step)
         self._supervisor.submit(order)
 
     def stop(self, thread: str) -> None:
         """Pauses a run. A node that does not end at once is ended with its worker."""
-        self._supervisor.stop(thread)
+        self._runs.stop(thread)
 
     def live(self, thread: str) -> Live:
         return self._runs.live(thread)
@@ -218,9 +226,10 @@ class Workspace:
         self, thread: str, texts: Mapping[str, str], checkpoint: int | None = None
     ) -> EditPreview:
         """What replacing these keys would do. Stores nothing; faults come back in `errors`."""
-        edit = protocol.Edit(self._place(thread, None, checkpoint, None), dict(texts), preview=True)
         try:
-            return self._supervisor.ask(edit, protocol.Edited).as_preview()
+            place = self._place(thread, None, checkpoint, None)
+            edit = protocol.Edit(place, dict(texts), preview=True)
+            return self._supervisor.ask(edit, protocol.Edited, edit.place.graph).as_preview()
         except UsageError as error:
             return EditPreview(errors=tuple(str(error).splitlines()))
 
@@ -236,7 +245,7 @@ class Workspace:
         """Replaces keys in a new checkpoint, and returns its number. An old one is forked."""
         edit = protocol.Edit(self._place(thread, graph, checkpoint, settings), dict(texts))
         self._runs.let_go(thread)
-        saved = self._supervisor.ask(edit, protocol.Edited)
+        saved = self._supervisor.ask(edit, protocol.Edited, edit.place.graph)
         self._signals.notify()
         return saved.checkpoint
 
@@ -244,9 +253,7 @@ class Workspace:
         self, thread: str, graph: str | None, checkpoint: int | None, settings: Settings | None
     ) -> protocol.Place:
         recorded.parse_settings(settings or Settings())
-        if graph is None:
-            self._supervisor.wait_matchable(thread)
-        info = self.graph_of(thread) if graph is None else self.graph(graph)
+        info = self._code_for(thread, graph)
         if info.state == "recorded":
             raise UsageError(
                 f"The code of graph {info.id!r} is not open, so its threads can only be read. "
@@ -254,3 +261,11 @@ class Workspace:
             )
         given = self._runs.settings(thread, settings)
         return protocol.Place(info.id, thread, checkpoint, given, self._origin)
+
+    def _code_for(self, thread: str, graph: str | None) -> GraphInfo:
+        """Waits for loading only if the graph cannot be told without it."""
+        info = self.graph_of(thread) if graph is None else self._supervisor.catalog.get(graph)
+        if info is None or info.state == "recorded":
+            self._supervisor.wait_loaded(None)
+            return self.graph_of(thread) if graph is None else self.graph(graph)
+        return info

@@ -1,0 +1,45 @@
+"""The `stepgraph` command. Each module holds commands, and imports heavy things only when run."""
+
+import io
+import sys
+
+import typer
+
+from stepgraph.errors import StepgraphError
+from stepgraph_studio.cli import drawing, records, running, studio
+
+app = typer.Typer(
+    help="A local studio for state graphs. `stepgraph [PATH]` is short for `stepgraph open [PATH]`.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+COMMANDS = {
+    "open": studio.open_studio,
+    "run": running.run,
+    "resume": running.resume,
+    "history": records.history,
+    "draw": drawing.draw,
+    "import": records.import_threads,
+}
+for _name, _command in COMMANDS.items():
+    app.command(_name)(_command)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    if arguments == ["--version"]:
+        from importlib import metadata
+
+        print(f"stepgraph {metadata.version('stepgraph')}")
+        return
+    if not arguments or arguments[0] not in (*COMMANDS, "-h", "--help"):
+        arguments.insert(0, "open")
+    try:
+        app(arguments, prog_name="stepgraph")
+    except StepgraphError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,66 @@
+"""Telling subscribers and waiters that something has changed."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from stepgraph.record.store import Record
+
+POLL_SECONDS = 0.25
+_BURST_SECONDS = 0.02
+
+
+class Signals:
+    def __init__(self, record: Record) -> None:
+        self.changed = threading.Condition()
+        """Guards all of a workspace's state, and is notified with every change."""
+        self.version = 0
+        self.closed = threading.Event()
+        self._record = record
+        self._written = self._writes()
+        self._due = threading.Event()
+        self._listeners: dict[object, Callable[[], None]] = {}
+        self._thread = threading.Thread(target=self._deliver, name="stepgraph-signals", daemon=True)
+        self._thread.start()
+
+    def notify(self) -> None:
+        with self.changed:
+            self.version += 1
+            self.changed.notify_all()
+        self._due.set()
+
+    def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
+        token = object()
+        self._listeners[token] = listener
+
+        def unsubscribe() -> None:
+            self._listeners.pop(token, None)
+
+        return unsubscribe
+
+    def close(self) -> None:
+        self.closed.set()
+        self._due.set()
+        self._thread.join()
+
+    def _writes(self) -> int:
+        """A number that differs once another connection has committed. Asking reads no table."""
+        return int(self._record.db.rows("pragma data_version")[0][0])
+
+    def _deliver(self) -> None:
+        while not self.closed.is_set():
+            self._due.wait(POLL_SECONDS)
+            written, self._written = self._written, self._writes()
+            if self._due.is_set() or written != self._written:
+                if written != self._written:
+                    self.notify()
+                self._due.clear()
+                self._call_listeners()
+                self.closed.wait(_BURST_SECONDS)
+
+    def _call_listeners(self) -> None:
+        for listener in list(self._listeners.values()):
+            try:
+                listener()
+            except Exception:  # One page's fault must not silence the others.
+                logging.getLogger(__name__).exception("A subscriber failed.")

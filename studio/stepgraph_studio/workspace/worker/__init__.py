@@ -1,0 +1,1 @@
+"""The only process in which users' code runs. Start at `server`."""

@@ -1,0 +1,80 @@
+"""Carries out commands, whatever brings them. Each run and query has a thread of its own."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+
+import msgspec
+
+from stepgraph.errors import StepgraphError
+from stepgraph.record.failures import failure_of
+from stepgraph.record.secrets import scrub
+from stepgraph.record.store import Record
+from stepgraph_studio.workspace import protocol
+from stepgraph_studio.workspace.worker import queries, running
+from stepgraph_studio.workspace.worker.loading import Loader
+from stepgraph_studio.workspace.worker.output import Capture
+from stepgraph_studio.workspace.worker.stepping import Stepper
+
+
+class Server:
+    def __init__(self, opening: protocol.Open, send: Callable[[protocol.Event], None]) -> None:
+        self._opening, self._send = opening, send
+        self._record = Record(opening.db)
+        self._capture = Capture(opening.echo)
+        self._loader = Loader(opening.project, self._record, send)
+        self._steppers: dict[str, Stepper] = {}
+
+    def load(self) -> None:
+        self._capture.install()
+        self._loader.load_all()
+
+    def handle(self, command: protocol.Command) -> None:
+        """Never blocks for long, so a halt always gets through."""
+        match command:
+            case protocol.Order():
+                stepper = Stepper(command, self._record, self._send, self._opening.hold_seconds)
+                self._steppers[command.place.thread] = stepper
+                self._spawn(lambda: self._run(command, stepper))
+            case protocol.Ask():
+                self._spawn(lambda: self._answer(command))
+            case protocol.Retire():
+                for stepper in list(self._steppers.values()):
+                    stepper.retire()
+            case protocol.Proceed() if found := self._steppers.get(command.thread):
+                found.proceed(command.step)
+            case protocol.Halt() if found := self._steppers.get(command.thread):
+                found.halt(command.stop)
+            case protocol.Breakpoints() if found := self._steppers.get(command.thread):
+                found.breakpoints = command.paths
+
+    def _spawn(self, work: Callable[[], None]) -> None:
+        self._loader.guard.others_run = True
+        threading.Thread(target=work, name="stepgraph-run").start()
+
+    def _run(self, order: protocol.Order, stepper: Stepper) -> None:
+        refusal = ""
+        try:
+            with contextlib.ExitStack() as stack:
+                runner, request = stack.enter_context(running.opened(self._loader, order.place))
+                stack.enter_context(self._capture.following(runner, stepper.printed))
+                request.watcher = stepper
+                running.carry_out(order, runner, request)
+        except BaseException as error:
+            refusal = _explain(error)
+        del self._steppers[order.place.thread]
+        self._send(stepper.ended(refusal))
+
+    def _answer(self, ask: protocol.Ask) -> None:
+        try:
+            body = msgspec.msgpack.encode(queries.answer(self._loader, ask.query))
+        except BaseException as error:
+            self._send(protocol.Reply(ask.id, refusal=_explain(error)))
+        else:
+            self._send(protocol.Reply(ask.id, body))
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, StepgraphError):
+        return scrub(str(error))
+    return failure_of(error).traceback.strip()
