@@ -65,7 +65,7 @@ def to_text(value: Any, *, indent: int | None = None) -> str:
 
 
 def parse(text: str, what: str) -> Any:
-    """A user's JSON, with big integers, `1.0` and `NaN` exact. `what` starts the error's message."""
+    """A user's JSON, with big integers, `1.0` and `NaN` exact. `what` names it in an error."""
     try:
         return json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:

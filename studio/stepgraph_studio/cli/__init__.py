@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -9,13 +10,13 @@ from stepgraph.errors import StepgraphError
 from stepgraph_studio.cli import drawing, records, running, studio
 
 app = typer.Typer(
-    help="A local studio for state graphs. `stepgraph [PATH]` is short for `stepgraph open [PATH]`.",
+    help="A local studio for state graphs. `stepgraph [PATH]` means `stepgraph open [PATH]`.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "open": studio.open_studio,
     "run": running.run,
     "resume": running.resume,

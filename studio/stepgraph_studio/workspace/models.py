@@ -33,7 +33,7 @@ class GraphInfo(Struct, frozen=True):
 
 
 class Settings(Struct, frozen=True):
-    """Two JSON objects, as text. On a resume they are laid over what the run recorded."""
+    """Two JSON objects, as text, which are laid over what the thread last ran with."""
 
     config: str = ""
     """`{"configurable": {...}, "recursion_limit": 50}`. Other keys count as configurable."""

@@ -62,7 +62,7 @@ def run_to_follow(history: History, n: int | None) -> Run | None:
     """The run whose settings hold at a checkpoint, or at the tip."""
     runs = [run for run in history.runs() if run.kind != "edit"]
     earlier = [run for run in runs if n is None or run.n <= n]
-    return (earlier or runs or [None])[-1]
+    return (earlier or runs)[-1] if runs else None
 
 
 def missing_settings(history: History, given: Settings) -> list[str]:
@@ -78,7 +78,7 @@ def require_settings(history: History, given: Settings) -> None:
     if missing := missing_settings(history, given):
         raise UsageError(
             f"The run had settings that are never recorded: {', '.join(missing)}. Give them again "
-            "in the context or config, as null if they are not needed."
+            "in the context or config, as null to use a default or go without."
         )
 
 

@@ -94,6 +94,10 @@ class Runs:
     def graph_of(self, thread: str) -> str | None:
         return self._graphs.get(thread)
 
+    def has_run(self, thread: str) -> bool:
+        """Whether this workspace has run the thread, and so knows all of its settings."""
+        return thread in self._graphs
+
     def settings(self, thread: str, given: Settings | None = None) -> Settings:
         """What was last given for a thread. It stays in memory, as it may hold secrets."""
         with self._lock:

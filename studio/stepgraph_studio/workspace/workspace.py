@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
-from stepgraph.errors import UsageError, suggest
+from stepgraph.errors import ThreadBusyError, UsageError, suggest
 from stepgraph.record.models import Origin, Status, Thread
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import plain
@@ -182,7 +182,7 @@ class Workspace:
         for text in (answers or {}).values():
             plain.parse(text, "The answer")
         place = self._place(thread, graph, checkpoint, settings)
-        if self.live(thread).state == "idle":
+        if not self._runs.has_run(thread):
             recorded.require_settings(self.record.history(thread), place.settings)
         order = protocol.Order(place, answers=dict(answers or {}), afresh=afresh, step=step)
         self._supervisor.submit(order)
@@ -207,6 +207,8 @@ class Workspace:
 
     def missing_settings(self, thread: str) -> list[str]:
         """What a resume must be given in `settings`, such as `context.api_key`."""
+        if self._runs.has_run(thread):
+            return []
         given = self._runs.settings(thread)
         return recorded.missing_settings(self.record.history(thread), given)
 
@@ -229,8 +231,9 @@ class Workspace:
         try:
             place = self._place(thread, None, checkpoint, None)
             edit = protocol.Edit(place, dict(texts), preview=True)
+            self._runs.let_go(thread)
             return self._supervisor.ask(edit, protocol.Edited, edit.place.graph).as_preview()
-        except UsageError as error:
+        except (UsageError, ThreadBusyError) as error:
             return EditPreview(errors=tuple(str(error).splitlines()))
 
     def save_edit(

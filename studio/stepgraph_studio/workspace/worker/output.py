@@ -59,7 +59,7 @@ class Capture:
 
     def install(self) -> None:
         sys.stdout, sys.stderr = _Stream("stdout", self), _Stream("stderr", self)
-        # Unlike a handler, this leaves `basicConfig` working and sees loggers that do not propagate.
+        # Unlike a handler, this leaves `basicConfig` working, and sees every logger.
         make = logging.getLogRecordFactory()
 
         def make_and_take(*arguments: Any, **options: Any) -> logging.LogRecord:

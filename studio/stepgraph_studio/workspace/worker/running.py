@@ -46,6 +46,11 @@ def _settings(record: Record, place: protocol.Place) -> tuple[dict[str, Any], di
     if record.thread(place.thread) is not None:
         history = record.history(place.thread)
         if (run := recorded.run_to_follow(history, place.checkpoint)) is not None:
+            for name in run.omitted:  # Given as null, it is left to its default.
+                section, _, key = name.partition(".")
+                given = context if section == "context" else config["configurable"]
+                if key in given and given[key] is None:
+                    del given[key]
             before = history.value(run.config)
             configurable = before.get("configurable", {}) | config["configurable"]
             config = before | config | {"configurable": configurable}

@@ -135,8 +135,9 @@ class Stepper(Watcher):
             elif self._held:
                 if not self._changed.wait(self._hold_seconds) and shut():
                     self.halt(stop=False)
-            elif not gate.ns or not self._changed.wait(_SETTLE_SECONDS):
-                if shut() and not self._held and not self._is_busy():
+            else:
+                quiet = not gate.ns or not self._changed.wait(_SETTLE_SECONDS)
+                if quiet and shut() and not self._held and not self._is_busy():
                     self._settle()
 
     def _is_busy(self) -> bool:

@@ -49,7 +49,7 @@ def fit_state(
 
 
 def fit_input(given: Any, shape: Shape, hints: Mapping[str, Any]) -> Any:
-    """A run's input. What goes to a reducer may be of another type than the key, as messages are."""
+    """A run's input. What goes to a reducer need not be of the key's own type."""
     if ROOT_KEY in hints or not shape.keys or not shape.input_schema.get("properties"):
         return given
     if not isinstance(given, dict):

@@ -1,0 +1,53 @@
+"""The package as users get it. Its dependencies are borrowed from this environment, for speed."""
+
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wheel(folder):
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", folder, CHECKOUT)
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    if shutil.which("git") is None or not (CHECKOUT / ".git").exists():
+        pytest.skip("It needs git and a clone.")
+    return f"git+{CHECKOUT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_copy_runs_a_sample_outside_the_checkout(tmp_path, source):
+    home = tmp_path / "env"
+    venv.create(home, symlinks=os.name != "nt")
+    paths = sysconfig.get_paths("venv", vars={"base": home, "platbase": home})
+    python, packages = Path(paths["scripts"], Path(sys.executable).name), Path(paths["purelib"])
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", source(tmp_path))
+    # Folders named in a .pth file do not have their own read, so the checkout stays out of reach.
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+
+    sample = packages / "stepgraph_studio" / "sample_graphs" / "refund.py"
+    given = json.dumps({"order_id": "A-1001", "message": "It arrived broken."})
+    command = [Path(paths["scripts"], "stepgraph"), "run", sample, "--input", given]
+    data = {"XDG_DATA_HOME": str(tmp_path / "data")}
+    place = [] if sys.platform == "linux" else ["--db", tmp_path / "samples.db"]
+    outcome = json.loads(run(*command, *place, cwd=tmp_path, env=os.environ | data))
+    assert (outcome["status"], outcome["next"]) == ("paused", ["send_email"])
+    assert list(tmp_path.rglob("samples.db"))
+    assert not list(packages.rglob(".stepgraph"))
