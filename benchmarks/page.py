@@ -1,7 +1,8 @@
 """The Debug page in Chromium: launch, scrubbing, Step, and the cost of sitting idle.
 
 A time runs from the browser's own stamp on a real key or mouse event to just after the first
-paint that shows its result, so it includes the wait for the display's next frame.
+paint that shows its result, so it includes the wait for the display's next frame. On the long
+thread, what a drag paints is the nearest of 128 evenly spaced steps, as it is for a user.
 """
 
 import random
@@ -73,6 +74,8 @@ WATCH = """slider => {
     if (shown === slider.ariaValueNow) return;
     shown = slider.ariaValueNow;
     const start = meter.start;
+    meter.start = 0;
+    if (!start) return;
     requestAnimationFrame(() => {
       const { port1, port2 } = new MessageChannel();
       port1.onmessage = () => (meter.times.push(performance.now() - start), meter.painted?.());

@@ -71,6 +71,7 @@ def test_a_long_list_is_compared_without_being_decoded_whole():
         ("[0]", "removed", inert(items[0]), None),
         ("[99]", "added", None, 5),
     ]
+    assert listed(before, LongList(codec.encode([*items, 5]))) == [("[100]", "added", None, 5)]
 
 
 def test_a_rewritten_phrase_is_one_change():

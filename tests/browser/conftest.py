@@ -11,7 +11,10 @@ from tests.browser.projects import RUNTIMES, for_runtime, sample
 from tests.browser.studio import NO_CHROMIUM, Studio, find_chromium
 
 PATIENCE = 30_000
-GRAPHS = ["loop", "parallel", "asking", "echoing", "unruly", "typed", "chat", "streaming", "remembering"]
+GRAPHS = (
+    *("loop", "parallel", "asking", "echoing", "unruly"),
+    *("typed", "chat", "streaming", "remembering"),
+)
 
 
 @pytest.fixture(scope="module")

@@ -74,7 +74,11 @@ def _diff_fields(old: Mapping[Any, Any], new: Mapping[Any, Any], path: Path) -> 
 def _diff_items(
     old: Sequence[Any], new: Sequence[Any], path: Path, ordered: bool
 ) -> Iterator[Change]:
-    for start, end, new_start, new_end in _gaps(_encoded(old), _encoded(new)):
+    if isinstance(old, LongList) and isinstance(new, LongList) and new.starts_with(old):
+        gaps = [(len(old), len(old), len(old), len(new))]
+    else:
+        gaps = _gaps(_encoded(old), _encoded(new))
+    for start, end, new_start, new_end in gaps:
         paired = min(end - start, new_end - new_start) if ordered else 0
         for offset in range(paired):
             at = new_start + offset

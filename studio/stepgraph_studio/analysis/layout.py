@@ -8,6 +8,8 @@ from stepgraph_studio.analysis.drawing import flatten, render, to_dot
 from stepgraph_studio.analysis.picture import Arrow, Box, Picture
 
 Point: TypeAlias = tuple[float, float]
+Bounds: TypeAlias = tuple[int, int, int, int]
+"""Left, top, right and bottom."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -18,6 +20,10 @@ class PlacedBox:
     width: float
     height: float
 
+    @property
+    def bounds(self) -> Bounds:
+        return _bounds([(self.x, self.y), (self.x + self.width, self.y + self.height)])
+
 
 @dataclass(slots=True, frozen=True)
 class PlacedArrow:
@@ -25,6 +31,10 @@ class PlacedArrow:
     curve: list[Point]
     """A start, and three points for each cubic Bézier segment."""
     label: Point | None
+
+    @property
+    def bounds(self) -> Bounds:
+        return _bounds(self.curve)
 
 
 @dataclass(slots=True, frozen=True)
@@ -46,6 +56,11 @@ def lay_out(picture: Picture) -> Layout:
         [_box(box, placed[f"n{i}"], height) for i, box in enumerate(flatten(picture.boxes))],
         [_arrow(a, placed[f"e{i}"], height) for i, a in enumerate(picture.arrows.values())],
     )
+
+
+def _bounds(points: list[Point]) -> Bounds:
+    xs, ys = zip(*points, strict=True)
+    return round(min(xs)), round(min(ys)), round(max(xs)), round(max(ys))
 
 
 def _numbers(text: str) -> list[float]:

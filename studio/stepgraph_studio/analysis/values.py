@@ -25,6 +25,10 @@ class LongList(Sequence[Any]):
 
     def __init__(self, data: bytes) -> None:
         self.encoded = _split.decode(data)
+        self._body = data[3 if data.startswith(_LONG_LIST_HEADS[0]) else 5 :]
+
+    def starts_with(self, other: "LongList") -> bool:
+        return self._body.startswith(other._body)
 
     def __len__(self) -> int:
         return len(self.encoded)

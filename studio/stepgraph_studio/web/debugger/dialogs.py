@@ -45,13 +45,14 @@ def edit_fields(texts: Mapping[str, str], shape: Shape | None) -> list[Field]:
     """A key declared as `str` is edited as plain text, with no escapes; others as JSON."""
     types = {key.name: key.type for key in shape.keys} if shape else {}
     fields = []
-    for key in {**texts, **types}:
+    for key in {**types, **texts}:
         text, declared = texts.get(key, ""), types.get(key, "")
         is_text = declared == "str" and text[:1] in ('"', "")
         if is_text and text:
             text = plain.parse(text, key)
         kind: Kind = "text" if is_text else "json"
-        fields.append(Field(f"edit.{key}", key, kind, text, "not set", declared, (), key in texts))
+        hint = "" if key in texts else "not set"
+        fields.append(Field(f"edit.{key}", key, kind, text, hint, declared))
     return fields
 
 

@@ -4,6 +4,8 @@
 // through `receive`. See `debugger/protocol.py` for both.
 
 const TIP = -1;
+const DRAG_STOPS = 128;
+const REST = 200;
 
 class Debugger {
   constructor(root, send, onChange = () => {}) {
@@ -17,7 +19,8 @@ class Debugger {
     this.list = new StepList(find(".scroller"), +root.dataset.pageRows, () => this.paint());
     this.regions = {};
     this.folds = new Map();
-    this.length = this.position = this.acting = 0;
+    this.length = this.last = this.position = this.acting = 0;
+    this.stride = 1;
     this.following = true;
     this.listening = new AbortController();
     listen(this, this.listening.signal);
@@ -69,7 +72,7 @@ class Debugger {
   }
 
   extend({ steps, rows, kept, go }) {
-    const last = Math.max(0, steps - 1);
+    const last = (this.last = Math.max(0, steps - 1));
     this.length = steps;
     this.cache.dropFrom(kept);
     this.list.resize(rows);
@@ -86,11 +89,20 @@ class Debugger {
     this.showControls();
   }
 
-  seek(position) {
-    const last = Math.max(0, this.length - 1);
-    this.position = this.slider.value = Math.max(0, Math.min(position, last));
-    this.following = this.position === last;
+  seek(position, stride = 1) {
+    clearTimeout(this.restTimer);
+    this.position = this.slider.value = Math.max(0, Math.min(position, this.last));
+    this.following = this.position === this.last;
+    this.stride = stride;
     this.paint();
+  }
+
+  // A fast drag along a long thread shows evenly spaced steps, which can be fetched ahead, and
+  // leaves the step list alone. The exact step follows as soon as the drag rests or ends.
+  drag(position) {
+    if (this.stride === 1 && Math.abs(position - this.position) <= AHEAD) return this.seek(position);
+    this.seek(position, Math.ceil(this.length / DRAG_STOPS));
+    this.restTimer = setTimeout(() => this.seek(this.position), REST);
   }
 
   move(where) {
@@ -118,29 +130,26 @@ class Debugger {
   // Shows the position if its frame is here. Until then the last one stays, so nothing flickers.
   paint() {
     if (!this.state) return;
-    const { cache, list, position } = this;
+    const { cache, list, stride } = this;
+    const position = Math.min(Math.round(this.position / stride) * stride, this.last);
     const frame = cache.frames.get(position);
-    const jumped = Math.abs(position - (this.frame?.position ?? position)) > AHEAD;
-    if (frame && frame !== this.frame) this.showFrame(frame);
     if (frame) {
+      if (stride === 1) list.follow(frame.row, cache.pages);
+      if (frame !== this.frame) this.showFrame(frame);
       const running = this.following ? this.state.running : [];
       this.graph.show(frame, running, cache.focus.tab === "node" ? cache.focus.node : "");
-      list.show(cache.pages);
     }
-    const likelyRow = position + (this.frame ? this.frame.row - this.frame.position : 0);
-    const pages = list.pagesAt(frame ? list.top : list.topFor(likelyRow));
-    // During a drag or a run, the neighbours would be out of date before they arrived.
-    const prefetch = () => cache.prefetch(position, this.length, list.pagesAt(list.top, 300));
+    const pages = (margin) => (stride === 1 ? list.pagesInView(margin) : []);
     clearTimeout(this.prefetchTimer);
-    if (cache.ask([position], pages)) return;
-    this.prefetchTimer = setTimeout(prefetch, jumped || this.state.running.length ? 150 : 0);
+    if (cache.ask([position], pages(0))) return;
+    // During a run, the neighbours would be out of date before they arrived.
+    const prefetch = () => cache.prefetch(position, stride, this.last, pages(300));
+    this.prefetchTimer = setTimeout(prefetch, this.state.running.length ? 150 : 0);
   }
 
   showFrame(frame) {
-    const moved = frame.id !== this.frame?.id || frame.row !== this.frame?.row;
-    const last = Math.max(0, this.length - 1);
+    const { last } = this;
     this.frame = frame;
-    if (moved) this.list.select(frame.row);
     if (fill(this.panel, frame.panel)) {
       this.dress(this.panel);
       this.showBreakpoints(this.panel);

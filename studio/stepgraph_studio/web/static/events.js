@@ -20,6 +20,7 @@ function listen(app, signal) {
     app.act(event.target.dataset.submit);
   });
   on("change", ({ target }) => {
+    if (target === app.slider) app.seek(+target.value);
     if (!target.matches("select[data-action]")) return;
     app.act(target.dataset.action, target.value);
     if ("menu" in target.dataset) target.selectedIndex = 0;
@@ -40,7 +41,7 @@ function click(app, target) {
 }
 
 function typed(app, field) {
-  if (field === app.slider) return app.seek(+field.value);
+  if (field === app.slider) return app.drag(+field.value);
   if (field.type === "search" && app.graph.items.has(field.value)) {
     app.showNode(field.value);
     app.graph.reveal(field.value, true);

@@ -3,7 +3,7 @@
 // One request is out at a time, so a fast drag asks only for where it has got to.
 
 const AHEAD = 24;
-const BATCH = 6;
+const BATCH = 3;
 const MOST_KEPT = 400;
 
 class FrameCache {
@@ -44,11 +44,11 @@ class FrameCache {
     return this.asking;
   }
 
-  prefetch(position, length, pageNumbers) {
+  prefetch(position, stride, last, pageNumbers) {
     const near = [];
     for (let distance = 1; distance <= AHEAD; distance++) {
-      near.push(position - distance, position + distance);
+      near.push(position - distance * stride, position + distance * stride);
     }
-    this.ask(near.filter((other) => other >= 0 && other < length), pageNumbers);
+    this.ask(near.filter((other) => other >= 0 && other <= last), pageNumbers);
   }
 }

@@ -1,6 +1,7 @@
 // The drawn graph: marks on nodes and edges, pan, zoom, and keeping the lit node in view.
 
 const READABLE_SCALE = 0.5;
+const MARGIN = 100; // Room for labels and counts, which lie outside an item's bounds.
 
 class GraphView {
   constructor(canvas) {
@@ -13,7 +14,8 @@ class GraphView {
     drawing.addEventListener("pointerdown", (event) => this.drag(event));
     new ResizeObserver(([entry]) => {
       this.size = entry.contentRect;
-      if (!this.moved) this.fit(READABLE_SCALE);
+      if (this.moved) this.cull();
+      else this.fit(READABLE_SCALE);
     }).observe(canvas);
   }
 
@@ -24,7 +26,8 @@ class GraphView {
     this.items = new Map();
     for (const element of this.canvas.querySelectorAll("[data-node], [data-edge]")) {
       const { node, edge } = element.dataset;
-      this.items.set(node ?? edge, { element, count: element.querySelector(".count") });
+      const bounds = element.dataset.bounds.split(" ").map(Number);
+      this.items.set(node ?? edge, { element, bounds, count: element.querySelector(".count") });
     }
     const nodes = [...this.canvas.querySelectorAll("[data-show-node][data-node]")];
     const options = nodes.map((element) => new Option(element.dataset.node));
@@ -74,19 +77,16 @@ class GraphView {
   }
 
   reveal(key, always = false) {
-    const element = this.items.get(key)?.element;
-    if (!element) return;
-    const { e: left, f: top } = element.transform.baseVal[0].matrix;
-    const { width, height } = element.querySelector(".body");
+    if (!this.items.has(key)) return;
     const { x, y, scale } = this.view;
-    const [w, h] = [width.baseVal.value * scale, height.baseVal.value * scale];
+    const [left, top, right, bottom] = this.items.get(key).bounds.map((at) => at * scale);
     const centre = (offset, start, length, room) =>
       always || offset + start < 0 || offset + start + length > room
         ? (room - length) / 2 - start
         : offset;
     this.place({
-      x: centre(x, left * scale, w, this.size.width),
-      y: centre(y, top * scale, h, this.size.height),
+      x: centre(x, left, right - left, this.size.width),
+      y: centre(y, top, bottom - top, this.size.height),
       scale,
     });
   }
@@ -139,5 +139,18 @@ class GraphView {
     const transform = `translate(${view.x} ${view.y}) scale(${view.scale})`;
     const world = this.svg?.querySelector(".world");
     if (world?.getAttribute("transform") !== transform) world?.setAttribute("transform", transform);
+    this.cull();
+  }
+
+  // Browsers lay out and paint an SVG whole, so what is out of sight is taken out of it.
+  cull() {
+    const { x, y, scale } = this.view;
+    const { width, height } = this.size;
+    const outside = (offset, from, to, room) =>
+      offset + (to + MARGIN) * scale < 0 || offset + (from - MARGIN) * scale > room;
+    for (const { element, bounds: [left, top, right, bottom] } of this.items.values()) {
+      const isFar = outside(x, left, right, width) || outside(y, top, bottom, height);
+      element.classList.toggle("far", isFar);
+    }
   }
 }

@@ -27,36 +27,34 @@ class StepList {
     this.top = Math.max(0, Math.min(this.top, length * ROW_HEIGHT - this.height));
   }
 
-  // The scroll position that brings a row into view, with one more on each side.
-  topFor(row) {
-    const lowest = Math.min(row + 2, this.length) * ROW_HEIGHT - this.height;
-    return Math.max(0, Math.min(Math.max(this.top, lowest), (row - 1) * ROW_HEIGHT));
-  }
-
-  pagesAt(top = this.top, margin = 0) {
+  pagesInView(margin = 0) {
     const page = (y) => Math.floor(y / ROW_HEIGHT / this.pageRows);
-    const end = Math.min(top + this.height + margin, this.length * ROW_HEIGHT - 1);
+    const end = Math.min(this.top + this.height + margin, this.length * ROW_HEIGHT - 1);
     const pages = [];
-    for (let n = page(Math.max(0, top - margin)); n <= page(end); n++) pages.push(n);
+    for (let n = page(Math.max(0, this.top - margin)); n <= page(end); n++) pages.push(n);
     return pages;
   }
 
+  // Brings a row into view, with one more on each side.
   select(row = 0) {
     this.selected = row;
-    const top = this.topFor(row);
+    const lowest = Math.min(row + 2, this.length) * ROW_HEIGHT - this.height;
+    const top = Math.max(0, Math.min(Math.max(this.top, lowest), (row - 1) * ROW_HEIGHT));
     if (top !== this.top) this.scroller.scrollTop = this.top = top;
   }
 
   // A page that is not in `pages` keeps its old rows until the new ones arrive.
-  show(pages) {
-    const wanted = this.pagesAt();
+  follow(selected, pages) {
+    if (selected !== this.selected) this.select(selected);
+    const wanted = this.pagesInView();
     for (const [number, element] of this.shown) {
       if (!wanted.includes(number)) element.remove(), this.shown.delete(number);
     }
     for (const number of wanted.filter((number) => pages.has(number))) {
       if (!this.shown.has(number)) {
         const element = document.createElement("div");
-        this.rows.insertBefore(element, this.shown.get(number + 1) ?? null);
+        const later = wanted.find((other) => other > number && this.shown.has(other));
+        this.rows.insertBefore(element, this.shown.get(later) ?? null);
         this.shown.set(number, element);
       }
       fill(this.shown.get(number), pages.get(number));

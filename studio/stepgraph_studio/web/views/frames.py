@@ -14,7 +14,7 @@ from stepgraph_studio.web.views.scene import Focus, Scene
 from stepgraph_studio.web.views.tabs import TABS, StepView
 from stepgraph_studio.web.views.templates import node_name, render
 
-PAGE_ROWS = 16
+PAGE_ROWS = 6
 _NAMED_TASKS = 3
 _MARKS = {"failed": "failed", "paused": "asking", "done": "done"}
 
