@@ -94,7 +94,7 @@ def snapshot(ns: str, checkpoint: Mapping[str, Any], wiring: Wiring) -> Snapshot
     for name, value in channels.items():
         kind, where = type(value).__name__, f"key {name!r}"
         if is_signal(name):
-            signals[name] = copy.deepcopy(value)
+            signals[name] = value and copy.deepcopy(value)
         elif kind == "_TranscriptWrite":
             appended[name] = value.base, values.encode([e.value for e in value.entries], where)
         else:

@@ -15,11 +15,14 @@ from stepgraph.bridge.internals import HANDLED, PUSH
 from stepgraph.bridge.private import Schedule, Sent, ledger_of, schedule_of
 from stepgraph.bridge.wiring import Route
 from stepgraph.record import codec
+from stepgraph.record.history import History
 from stepgraph.record.journal import Journal
 from stepgraph.record.models import EDIT, Checkpoint, Due, Line, Origin, Ref, Task, Write
 from stepgraph.record.values import Stored
 
 Source = Literal["input", "loop", "update", "fork"]
+_SMALL_SCHEDULE = 512
+"""Up to this many bytes, a schedule stays in its row: a delta would save little, and take time."""
 
 
 @dataclass(slots=True)
@@ -63,7 +66,7 @@ class Scribe:
     def tip(self, ns: str) -> Level | None:
         """Where a namespace stands on the current line."""
         if ns not in self._tips:
-            row = self.journal.history.latest(ns, self.line) if self.journal.thread.key else None
+            row = self.history.latest(ns, self.line)
             self._tips[ns] = row and self.load(row)
         return self._tips[ns]
 
@@ -71,13 +74,11 @@ class Scribe:
         tip = self.tip(ns)
         if tip is not None and tip.row.alias == alias:
             return tip
-        if not self.journal.thread.key:
-            return None
-        row = reading.find(self.journal.history, ns, alias, self.line)
+        row = reading.find(self.history, ns, alias, self.line)
         return row and self.load(row)
 
     def load(self, row: Checkpoint) -> Level:
-        history = self.journal.history
+        history = self.history
         schedule, private = schedule_of(history, row)
         line = self.line if self.line.holds(row) else history.line(row.branch)
         tasks = {task.id: task for task in history.step_rows(row, line)}
@@ -100,6 +101,13 @@ class Scribe:
         if key not in level.values and key in level.refs:
             level.values[key] = self.journal.history.stored(level.refs[key])
         return level.values.get(key)
+
+    @property
+    def history(self) -> History:
+        """Reads all that has been added, even in the transaction that is still open."""
+        if self.journal.checkpoints or self.journal.tasks:
+            self.journal.flush()
+        return self.journal.history
 
     def put(self, data: Ref, near: Stored | None = None) -> Ref:
         """Stores a value that an arrival holds whole."""
@@ -151,7 +159,10 @@ class Scribe:
         }
         refs = {key: value.ref for key, value in stored.items()}
         packed = journal.put_state(refs, parent and parent.state)
-        private = journal.put(schedule.pack(), parent and parent.private)
+        data = schedule.pack()
+        private = Stored(data, data)
+        if len(data) > _SMALL_SCHEDULE:
+            private = journal.put(data, parent and parent.private)
         row.state, row.private = packed.ref, msgspec.msgpack.encode(private.ref)
         journal.add(row)
         level = self._tips[row.ns] = Level(row, schedule, refs, packed, private, values=stored)
@@ -186,7 +197,7 @@ class Scribe:
 
     def _replay(self, key: str, channel: Any, level: Level) -> bytes:
         """A DeltaChannel's value, from the last checkpoint that has it and the writes since."""
-        history = self.journal.history
+        history = self.history
         writes: list[tuple[str, str, Any]] = []
         while True:
             ledgers = reading.ledgers_of(level.tasks.values())
@@ -222,7 +233,7 @@ class Scribe:
             schedule = schedule._replace(input=self.put(schedule.input))
         if not schedule.sends:
             return schedule
-        history = self.journal.history
+        history = self.history
         known = {
             history.stored(entry.value).data: entry.value
             for ledger in reading.ledgers_of(senders)

@@ -29,6 +29,8 @@ from stepgraph.record.store import Record
 PATIENCE = 10.0
 """Seconds that a checkpoint waits for writes that are on their way, before it is stored anyhow."""
 
+_LINGER = 0.02
+"""Seconds that a step's last result waits for the step's checkpoint, to share a commit with it."""
 _STATIC: dict[str, PauseReason] = {"interrupt_before": "before", "interrupt_after": "after"}
 
 
@@ -146,8 +148,13 @@ class Session:
         held = _Held(arrival)
         with self.changed:
             self.held.append(held)
-            self.drain()
             visit = self.visits.get(arrival.ns)
+            if isinstance(arrival, Report) and visit is not None:
+                if arrival.alias in visit.frozen:
+                    return  # Its checkpoint is still to come, and will bring it along.
+                if visit.ends_step(arrival) and self.changed.wait_for(lambda: held.stored, _LINGER):
+                    return
+            self.drain()
             if isinstance(arrival, Report) or (visit and visit.loop.durability == "exit"):
                 return
             self.changed.wait_for(lambda: held not in self.held or self.error, PATIENCE)
@@ -160,12 +167,11 @@ class Session:
         with self.changed:
             taken: list[_Held] = []
             try:
-                with self.writing() as scribe:
+                with self.writing():
                     while held := self._next(force):
                         self.held.remove(held)
                         taken.append(held)
                         self._store(held.arrival)
-                        scribe.journal.flush()
             except BaseException:
                 self.held.clear()  # They build on what was lost.
                 raise
@@ -180,7 +186,9 @@ class Session:
     def _is_ready(self, arrival: Snapshot | Report) -> bool:
         scribe = self.scribe
         if isinstance(arrival, Report):
-            return scribe.level(arrival.ns, arrival.alias) is not None
+            visit = self.visits.get(arrival.ns)
+            is_ahead = visit is not None and arrival.alias in visit.frozen
+            return not is_ahead and scribe.level(arrival.ns, arrival.alias) is not None
         outer, visit = arrival.outer, self.visits.get(arrival.ns)
         if outer and outer[0] in self.visits and not scribe.level(*outer):
             return False

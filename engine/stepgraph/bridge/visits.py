@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stepgraph.bridge import arrivals
-from stepgraph.bridge.arrivals import Snapshot
+from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.wiring import wiring_of
 
 
@@ -36,6 +36,18 @@ class Visit:
     """By id, the checkpoints that are encoded and have yet to be saved."""
     _newest: str = ""
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def ends_step(self, report: Report) -> bool:
+        """Whether a checkpoint is certain to follow these writes at once."""
+        step = self.steps.get(report.alias)
+        if (
+            step is None
+            or self.loop.durability == "exit"
+            or self.loop.config.get("max_concurrency")
+        ):
+            return False
+        is_last = len(step.settled) + 1 == len(step.tasks)
+        return is_last and report.has_result and report.error is None
 
     def freeze(self, checkpoint: Mapping[str, Any]) -> None:
         """Encodes a new checkpoint, once: when its save begins, or else before its tasks do.
