@@ -5,9 +5,11 @@ from stepgraph_studio.workspace import Settings
 from tests.workspace.projects import last_task, standing, until, values, write
 
 PARALLEL = """
+    class Log(TypedDict):
+        log: Annotated[list, operator.add]
     builder = chain("first")
-    builder.add_node("left", chain("a", "b").compile())
-    builder.add_node("right", chain("x", "y").compile())
+    builder.add_node("left", chain("a", "b", state=Log).compile())
+    builder.add_node("right", chain("x", "y", state=Log).compile())
     builder.add_node("last", note("last"))
     builder.add_edge("first", "left").add_edge("first", "right")
     builder.add_edge(["left", "right"], "last")

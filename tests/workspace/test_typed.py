@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy
 import pytest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
-from pydantic import BaseModel, Field, SecretStr
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr
 
 from stepgraph.errors import UsageError
 from stepgraph.record import codec
@@ -30,6 +30,7 @@ class Order(BaseModel):
 
 class Rush(Order):
     by: str = "air"
+    via: Annotated[list[str], BeforeValidator(lambda v: v.split() if type(v) is str else v)] = []
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,6 +62,7 @@ CHAT = [HumanMessage("hi", id="1"), AIMessage("yes", id="2")]
     ("old", "hint", "before", "after", "expected"),
     [
         (Rush(count=7, extra=ODD), Order, "7", "8", Rush(count=8, extra=ODD)),
+        (Rush(count=1), Order, "[]", '"a b"', Rush(count=1, via=["a", "b"])),
         ([Point(1.5, ODD)], Any, "1.5", "2.5", [Point(2.5, ODD)]),
         ([Point(1.5)], list, "[{", '[{"x": 3.0}, {', [Point(3.0), Point(1.5)]),
         ({3: (1, 2)}, dict, "2]", '5], "4": 1.0', {3: (1, 5), 4: 1.0}),

@@ -79,6 +79,18 @@ def takes_other_names(cls: Any) -> bool:
     return allows_extra or any(field.alias or field.validation_alias for field in fields)
 
 
+def converts(cls: Any, name: str) -> bool:
+    """Whether a model's own validators see a field's raw value, which may be of any type."""
+    if name not in getattr(cls, "model_fields", {}):
+        return False
+    own = cls.__pydantic_decorators__
+    validators = [v for v in own.field_validators.values() if {name, "*"} & set(v.info.fields)]
+    annotated = {type(item).__name__ for item in cls.model_fields[name].metadata}
+    return any(v.info.mode != "after" for v in (*validators, *own.model_validators.values())) or (
+        bool(annotated & {"BeforeValidator", "WrapValidator", "PlainValidator"})
+    )
+
+
 def build(
     cls: Any, fields: dict[str, Any], old: Any, untouched: Set[str], removed: Set[str], path: str
 ) -> Any:
@@ -139,11 +151,16 @@ def _judged(path: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        import pydantic
+        cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+        raise (misfits(error, path) or [MisfitError(path, f"{cause}.")])[0] from None
 
-        if not isinstance(error, pydantic.ValidationError):
-            cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-            raise MisfitError(path, f"{cause}.") from None
-        fault = error.errors()[0]
+
+def misfits(error: BaseException, path: str = "") -> list[MisfitError]:
+    """Each fault of a pydantic error, in short. Any other error has none."""
+    pydantic = sys.modules.get("pydantic_core")
+    found = []
+    for fault in error.errors() if pydantic and isinstance(error, pydantic.ValidationError) else ():
         where = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in fault["loc"])
-        raise MisfitError(path + where, f"{fault['msg'].rstrip('.')}.") from None
+        place = (path + where).removeprefix(".") or "The value"
+        found.append(MisfitError(place, f"{fault['msg'].rstrip('.')}."))
+    return found

@@ -11,7 +11,7 @@ from stepgraph.record.failures import failure_of
 from stepgraph.record.secrets import scrub
 from stepgraph.record.store import Record
 from stepgraph_studio.workspace import protocol
-from stepgraph_studio.workspace.worker import queries, running
+from stepgraph_studio.workspace.worker import leaves, queries, running
 from stepgraph_studio.workspace.worker.loading import Loader
 from stepgraph_studio.workspace.worker.output import Capture
 from stepgraph_studio.workspace.worker.stepping import Stepper
@@ -77,4 +77,6 @@ class Server:
 def _explain(error: BaseException) -> str:
     if isinstance(error, StepgraphError):
         return scrub(str(error))
+    if faults := leaves.misfits(error):
+        return scrub("\n".join(map(str, faults)))
     return failure_of(error).traceback.strip()

@@ -183,10 +183,14 @@ def _instance(new: dict[str, Any], old: Any, cls: Any, path: str) -> Any:
     if not leaves.takes_other_names(cls):
         _known(new, [*hints, *shown], cls, path)
     before = {name: getattr(old, name) for name in shown}
-    fields = {
-        name: fit(item, before.get(name, ABSENT), hints.get(name, Any), f"{path}.{name}")
-        for name, item in new.items()
-    }
+    fields = dict(new)
+    for name, item in new.items():
+        try:
+            was = before.get(name, ABSENT)
+            fields[name] = fit(item, was, hints.get(name, Any), f"{path}.{name}")
+        except MisfitError:
+            if not leaves.converts(cls, name):
+                raise
     untouched = {name for name in fields if fields[name] is before.get(name, ABSENT)}
     return leaves.build(cls, fields, old, untouched, before.keys() - fields.keys(), path)
 
