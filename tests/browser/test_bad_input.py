@@ -31,7 +31,7 @@ def test_a_node_that_hangs_shows_its_time_and_prints_and_can_be_stopped(debug):
     running = debug.page.get_by_role("region", name="Running")
     expect(running).to_contain_text("still here")
     expect(running).to_contain_text(re.compile(r"\d\.\d s"))
-    debug.press("Stop", "paused before misbehave")
+    debug.press("Stop", "stopped in misbehave")
     expect(debug.button("Continue")).to_be_enabled()
 
 

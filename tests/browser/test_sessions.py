@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 from playwright.sync_api import expect
 
 from stepgraph import SqliteSaver
+from tests.bridge.mock_openai import MockOpenAI
 from tests.browser import graphs
 from tests.browser.debug_page import DebugPage
 from tests.browser.projects import for_runtime, sample
@@ -29,6 +30,18 @@ builder = StateGraph(State)
 builder.add_sequence([double, divide])
 builder.add_edge(START, "double")
 graph = builder.compile()
+"""
+AGENT = """\
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_openai import ChatOpenAI
+
+def refund(order: str) -> str:
+    "Refunds an order."
+    return f"Refunded {order}"
+
+approval = HumanInTheLoopMiddleware(interrupt_on={"refund": True})
+graph = create_agent(ChatOpenAI(model="mock"), [refund], middleware=[approval])
 """
 
 
@@ -107,3 +120,26 @@ def test_an_apps_record_is_read_without_its_code_while_the_app_writes(page, tmp_
             debug.wait("finished", 3)
             debug.node("tick").click()
             expect(debug.panel).to_contain_text("def tick(state):")
+
+
+def test_an_agent_on_the_openai_client_is_stepped_approved_and_forked(page, tmp_path):
+    (tmp_path / "agent.py").write_text(AGENT)
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"agent": "./agent.py:graph"}}')
+    with MockOpenAI() as api, Studio(tmp_path, tmp_path / "runs.db", env=api.env) as studio:
+        debug = DebugPage(page, studio).open("agent")
+        debug.field("Message").fill("A-1001")
+        debug.press("Step", "paused before", 1)
+        expect(debug.panel.get_by_role("table", name="refund").first).to_contain_text("A-1001")
+        debug.press("Continue", "waits for an answer")
+        debug.field("Answer").fill('{"decisions": [{"type": "approve"}]}')
+        debug.press("Send answer", "finished")
+        expect(debug.key("messages")).to_contain_text("The tool said: Refunded A-1001")
+
+        debug.go_to(2)
+        debug.press("Answer differently")
+        refusal = '{"decisions": [{"type": "reject", "message": "Too late"}]}'
+        debug.dialog.get_by_label("Answer").fill(refusal)
+        debug.press("Send answer")
+        expect(debug.key("messages")).to_contain_text(re.compile("The tool said: .*Too late"))
+        expect(debug.field("Branch").locator("option")).to_have_count(2)
+        assert len(api.requests) == 3

@@ -25,8 +25,11 @@ class Pending:
 
     @property
     def status(self) -> str:
-        """A task's status, or `due` if it has not run."""
-        return self.task.status if self.task else "due"
+        """A task's status; `due` if it has not run, and `stopped` if a person cut it short."""
+        if self.task is None:
+            return "due"
+        stopped = self.task.error is not None and self.task.error.type == "Stopped"
+        return "stopped" if stopped else self.task.status
 
     @property
     def questions(self) -> list[Question]:

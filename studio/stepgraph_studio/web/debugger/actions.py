@@ -100,7 +100,9 @@ def _start(session: Session, act: Act, *, step: bool) -> None:
     if is_chat(shape) and not plain.parse(text, "The input"):
         raise UsageError("Type a message first.")
     same = act.fields.get("same_thread", "on" if is_chat(shape) else "")
-    adds = bool(same and session.thread and not session.scene.pending)
+    adds = bool(same and session.thread)
+    if session.live.working or (adds and session.scene.pending):
+        raise UsageError("This thread has not finished. Let it finish, or press New thread.")
     thread = session.workspace.run(
         session.info.id,
         text,

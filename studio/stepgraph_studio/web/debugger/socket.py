@@ -1,7 +1,6 @@
 """The debugger's websocket. It sleeps until the page or the workspace has something to say."""
 
 import asyncio
-import contextlib
 import json
 
 import msgspec
@@ -15,14 +14,12 @@ from stepgraph_studio.web.debugger.session import Session
 from stepgraph_studio.workspace import Workspace
 
 PATH = "/stepgraph/debugger"
-_BETWEEN_UPDATES = 0.02
 
 
 def route(workspace: Workspace) -> WebSocketRoute:
     async def endpoint(socket: WebSocket) -> None:
         await socket.accept()
-        with contextlib.suppress(WebSocketDisconnect):
-            await _Connection(socket, workspace).run()
+        await _Connection(socket, workspace).run()
 
     return WebSocketRoute(PATH, endpoint)
 
@@ -41,23 +38,26 @@ class _Connection:
             loop.call_soon_threadsafe(changed.set)
 
         unsubscribe = self._workspace.subscribe(wake)
-        follower = None
         try:
-            async for text in self._socket.iter_text():
-                # The standard library's JSON, as it takes the lone surrogates that text may hold.
-                await self._reply(msgspec.convert(json.loads(text), protocol.Request))
-                follower = follower or asyncio.create_task(self._follow(changed))
+            await self._answer()  # The page says first what it wants to follow.
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._follow(changed))
+                while True:
+                    await self._answer()
+        except* WebSocketDisconnect:
+            pass
         finally:
             unsubscribe()
-            if follower:
-                follower.cancel()
+
+    async def _answer(self) -> None:
+        # The standard library's JSON, as it takes the lone surrogates that text may hold.
+        message = json.loads(await self._socket.receive_text())
+        await self._reply(msgspec.convert(message, protocol.Request))
 
     async def _follow(self, changed: asyncio.Event) -> None:
-        with contextlib.suppress(WebSocketDisconnect):
-            while await changed.wait():
-                changed.clear()
-                await self._reply(None)
-                await asyncio.sleep(_BETWEEN_UPDATES)
+        while await changed.wait():
+            changed.clear()
+            await self._reply(None)
 
     async def _reply(self, request: protocol.Request | None) -> None:
         async with self._turn:

@@ -1,4 +1,4 @@
-"""A thread's state in a few words, and the controls that it allows."""
+"""A thread's state in a few words."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ def at_rest(pending: list[Pending], *, lead: str = "paused") -> Status:
     """Of a branch on which nothing is running."""
     if failed := [item.key for item in pending if item.status == "failed"]:
         return Status("failed", f"failed in {names(failed)}")
+    if stopped := [item.key for item in pending if item.status == "stopped"]:
+        return Status("paused", f"stopped in {names(stopped)}")
     if asking := [item.key for item in pending if item.questions]:
         return Status("paused", f"{names(asking)} waits for an answer")
     if due := [item.key for item in pending if item.status != "done"]:

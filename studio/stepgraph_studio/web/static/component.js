@@ -37,17 +37,22 @@ class LiveDebugger {
     return { graph, thread, checkpoint: (!this.app.following && this.app.frame?.id) || "" };
   }
 
-  // Waits for a lull, so that neither a rerun nor the address bar slows stepping and scrubbing.
   changed() {
+    const { place } = this.app.state;
     clearTimeout(this.lull);
-    this.lull = setTimeout(() => {
-      const { place } = this.app.state;
-      if (JSON.stringify(place) !== this.reported) this.report("place", place);
+    if (JSON.stringify(place) === this.reported) {
+      this.lull = setTimeout(() => this.link(), 150); // Browsers limit how often this may happen.
+    } else {
       this.reported = JSON.stringify(place);
-      if (!this.data.address) return;
-      const query = new URLSearchParams(Object.entries(this.where()).filter(([, value]) => value));
-      history.replaceState(history.state, "", `${location.pathname}?${query}`);
-    }, 120);
+      this.link();
+      this.report("place", place);
+    }
+  }
+
+  link() {
+    if (!this.data.address) return;
+    const query = new URLSearchParams(Object.entries(this.where()).filter(([, value]) => value));
+    history.replaceState(history.state, "", `${location.pathname}?${query}`);
   }
 
   destroy() {
