@@ -64,7 +64,7 @@ def _is_unsaved(history: History, moment: Moment, ns: str, task: Task, asked: Qu
     own = task_ns(ns, task.node, (ledger_of(task) or task).id)
     rows = history.step_rows(moment.levels[ns], moment.line)
     calls = {question.id for row in rows if row.id != task.id for question in row.questions}
-    return asked.id not in {*calls, question_id(own, _taken(history, task))}
+    return asked.id not in {*calls, question_id(own, 0), question_id(own, _taken(history, task))}
 
 
 def _taken(history: History, task: Task) -> int:

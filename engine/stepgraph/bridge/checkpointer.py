@@ -85,9 +85,11 @@ class Checkpointer(BaseCheckpointSaver[Any]):
                 visit.freeze(loop.checkpoint)
             return self._before_step(session, visit, first)
 
-        def cached(tasks: list[str]) -> None:
-            if tasks:
-                visit.steps[visit.current].cached.update(tasks)
+        def cached(task: Any) -> None:
+            visit.steps[visit.current].cached.add(task.id)
+            if not internals.SAVES_CACHE_HITS:
+                place = reading.config_of(thread, ns, visit.current)
+                self.put_writes(place, task.writes, task.id, internals.path_of(task))
 
         internals.follow(
             loop, before_step, cached, lambda e: self._left(session, visit, e), asyncio.to_thread
@@ -260,7 +262,7 @@ def _graph(session: Session, ns: str, caller: Caller) -> Any:
 def _rows(history: History, ns: str | None) -> Iterator[tuple[History, Any]]:
     """Each id once: an edit stands for the checkpoint whose id it shares."""
     if ns is None:
-        rows: Any = sorted(history.checkpoints()[::-1], key=lambda r: r.alias or "", reverse=True)
+        rows: Any = sorted(history.checkpoints(), key=lambda r: (r.alias, r.n), reverse=True)
     else:
         rows = (row for page in history.newest(ns) for row in page)
     seen = set()

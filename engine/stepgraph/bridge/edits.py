@@ -72,7 +72,7 @@ class Draft:
         return [(node, packet, self._sure(node, packet, why)) for node, packet, why in targets]
 
     def _sure(self, node: str, packet: Sent | None, why: Why) -> Why:
-        """A record made without the graph takes every route for an edge, or for a nameless router."""
+        """A record made without the graph cannot tell a router's choice from an edge."""
         if why.kind not in ("edge", "route") or why.router or self._wiring.builder is None:
             return why
         routes = self._wiring.explain(why.source, [(node, packet is not None)], {})

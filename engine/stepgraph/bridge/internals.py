@@ -5,6 +5,7 @@ checkpoint from inside the loop that is about to run, so the call stack holds bo
 loop. Where they are not found the bridge does without, and records less.
 """
 
+import inspect
 import sys
 from collections.abc import Awaitable, Callable
 from types import FrameType
@@ -31,6 +32,9 @@ RUNTIME = "__pregel_runtime"
 RESUMING = "__pregel_resuming"
 TO = "branch:to:"
 JOIN = "join:"
+
+SAVES_CACHE_HITS = "cached" in inspect.signature(PregelLoop.put_writes).parameters
+"""Older versions do not tell a checkpointer of results that came from the cache."""
 
 _DEPTH = 40
 
@@ -65,7 +69,7 @@ def find_caller() -> Caller:
 def follow(
     loop: Any,
     before_step: Callable[[], Callable[[], None] | None],
-    cached: Callable[[list[str]], None],
+    cached: Callable[[Any], None],
     closed: Callable[[BaseException | None], None],
     offload: Callable[[Callable[[], None]], Awaitable[None]],
 ) -> None:
@@ -83,14 +87,16 @@ def follow(
         if work := before_step():
             work()
         hits = match()
-        cached([task.id for task in hits])
+        for task in hits:
+            cached(task)
         return hits
 
     async def astep() -> Any:
         if work := before_step():
             await offload(work)
         hits = await match()
-        cached([task.id for task in hits])
+        for task in hits:
+            cached(task)
         return hits
 
     def leave(kind: object, error: BaseException | None, trace: object) -> None:
@@ -128,12 +134,16 @@ def question_id(ns: str, position: int) -> str:
     return _xxhash_str(b"", f"{ns}|{position}" if position else ns).replace("-", "")
 
 
+def path_of(task: Any) -> str:
+    return task_path_str(task.path)
+
+
 def pull_path(node: str) -> str:
     return f"~{PULL}, {node}"
 
 
 def send_path(position: int) -> str:
-    return task_path_str((PUSH, position, False))  # type: ignore[arg-type]
+    return task_path_str((PUSH, position, False))
 
 
 def next_version(current: Any) -> Any:

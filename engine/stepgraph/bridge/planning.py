@@ -37,9 +37,9 @@ def plan(
             version = head["channel_versions"].get(channel)
             if version is None or (seen is not None and version <= seen):
                 continue
-            why, waiting = _signal(wiring, channel, value, node, reasons[node])
+            whys, waiting = _signal(wiring, channel, value, node, reasons[node])
             if waiting is None:
-                ready.setdefault(node, []).extend(why)
+                ready.setdefault(node, []).extend(whys)
             elif waiting.seen or not waiting.needs:
                 row.waiting.append(waiting)
 
@@ -51,9 +51,9 @@ def plan(
     ]
     for position, packet in enumerate(schedule.sends or ()):
         if packet is not None:
-            why = [sent[packet.node].popleft()] if sent[packet.node] else []
+            whys = [sent[packet.node].popleft()] if sent[packet.node] else []
             task = internals.task_id(*place, packet.node, PUSH, str(position))
-            row.due.append(Due(task, packet.node, why, packet.payload))
+            row.due.append(Due(task, packet.node, whys, packet.payload))
 
 
 def carried(row: Checkpoint, *, due: bool) -> list[Route]:

@@ -41,7 +41,8 @@ class Schedule(NamedTuple):
         return int(self.metadata.get("step", -1))
 
     def pack(self) -> bytes:
-        sends = self.sends and [s and [s.node, s.payload, s.timeout] for s in self.sends]
+        sends: Any = self.sends
+        sends = sends and [s and [s.node, s.payload, s.timeout] for s in sends]
         return codec.encode([*self[:5], sends, self.functional])
 
 

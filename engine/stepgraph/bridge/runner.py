@@ -109,7 +109,7 @@ class LangGraphRunner:
         with self._session(request) as session:
             target = _addressed(session, request)
             tip = _open_tip(session, target, request)
-            if (target := target or (tip and tip.root)) is None:
+            if (target := target or (tip.root if tip else None)) is None:
                 raise UsageError(
                     f"Thread {request.thread!r} has no state to edit yet. Run it first."
                 )
@@ -231,7 +231,7 @@ class LangGraphRunner:
                 )
 
     def _check_due(self, place: Moment | Checkpoint | None) -> None:
-        """LangGraph would pass over a due node that the graph has lost, and call the run finished."""
+        """LangGraph would pass over a due node that is gone, and call the run finished."""
         for level in place.levels.values() if isinstance(place, Moment) else filter(None, [place]):
             graph = self._graph_at(level.ns)
             for due in level.due if graph else ():

@@ -67,7 +67,7 @@ class Scribe:
         """Where a namespace stands on the current line."""
         if ns not in self._tips:
             row = self.history.latest(ns, self.line)
-            self._tips[ns] = row and self.load(row)
+            self._tips[ns] = self.load(row) if row else None
         return self._tips[ns]
 
     def level(self, ns: str, alias: str) -> Level | None:
@@ -75,7 +75,7 @@ class Scribe:
         if tip is not None and tip.row.alias == alias:
             return tip
         row = reading.find(self.history, ns, alias, self.line)
-        return row and self.load(row)
+        return self.load(row) if row else None
 
     def load(self, row: Checkpoint) -> Level:
         history = self.history
@@ -154,15 +154,15 @@ class Scribe:
     ) -> Level:
         journal = self.journal
         stored = {
-            key: journal.put(data, parent and self.value(parent, key))
+            key: journal.put(data, self.value(parent, key) if parent else None)
             for key, data in state.items()
         }
         refs = {key: value.ref for key, value in stored.items()}
-        packed = journal.put_state(refs, parent and parent.state)
+        packed = journal.put_state(refs, parent.state if parent else None)
         data = schedule.pack()
         private = Stored(data, data)
         if len(data) > _SMALL_SCHEDULE:
-            private = journal.put(data, parent and parent.private)
+            private = journal.put(data, parent.private if parent else None)
         row.state, row.private = packed.ref, msgspec.msgpack.encode(private.ref)
         journal.add(row)
         level = self._tips[row.ns] = Level(row, schedule, refs, packed, private, values=stored)

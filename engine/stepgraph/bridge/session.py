@@ -1,9 +1,10 @@
 """One thread while LangGraph works on it: putting its saves in order, and keeping its status.
 
 LangGraph saves in the background, so a task's writes may arrive before their checkpoint or after
-the next one, and a subgraph's checkpoint before its parent's. An arrival is therefore held until all
-that it builds on is stored. Saving a checkpoint returns only once it is on disk, except under
-`durability="exit"`, where a subgraph's has to wait for the end of the enclosing run.
+the next one, and a subgraph's checkpoint before its parent's. An arrival is therefore held until
+all that it builds on is stored. Saving a checkpoint returns only once it is on disk, unless the run
+has already made a later one, or under `durability="exit"`, where a subgraph's has to wait for the
+end of the enclosing run.
 """
 
 import contextlib
@@ -31,6 +32,8 @@ PATIENCE = 10.0
 
 _LINGER = 0.02
 """Seconds that a step's last result waits for the step's checkpoint, to share a commit with it."""
+_BATCH = 16
+"""How many checkpoints may share a commit, when a run does not wait for its saves."""
 _STATIC: dict[str, PauseReason] = {"interrupt_before": "before", "interrupt_after": "after"}
 
 
@@ -65,7 +68,7 @@ class Session:
     def writing(self) -> Iterator[Scribe]:
         """One transaction. If it fails, what was remembered of the thread is read again."""
         with self.changed:
-            run = self._scribe and self._scribe.journal.run
+            run = self._scribe.journal.run if self._scribe else None
             self._depth += 1
             try:
                 with self.record.db:
@@ -149,11 +152,8 @@ class Session:
         with self.changed:
             self.held.append(held)
             visit = self.visits.get(arrival.ns)
-            if isinstance(arrival, Report) and visit is not None:
-                if arrival.alias in visit.frozen:
-                    return  # Its checkpoint is still to come, and will bring it along.
-                if visit.ends_step(arrival) and self.changed.wait_for(lambda: held.stored, _LINGER):
-                    return
+            if visit is not None and self._is_brought_along(held, visit):
+                return
             self.drain()
             if isinstance(arrival, Report) or (visit and visit.loop.durability == "exit"):
                 return
@@ -162,6 +162,16 @@ class Session:
                 self.drain(force=True)
             if not held.stored and self.error is not None:
                 raise self.error
+
+    def _is_brought_along(self, held: _Held, visit: Visit) -> bool:
+        """Whether a checkpoint that is on its way will commit this arrival with its own."""
+        arrival = held.arrival
+        if isinstance(arrival, Snapshot):
+            self.changed.notify_all()  # The run may be waiting to get further ahead.
+            return bool(visit.frozen) and len(visit.unsaved) < _BATCH
+        if arrival.alias in visit.unsaved:
+            return True
+        return visit.ends_step(arrival) and self.changed.wait_for(lambda: held.stored, _LINGER)
 
     def drain(self, *, force: bool = False) -> None:
         with self.changed:
@@ -187,7 +197,7 @@ class Session:
         scribe = self.scribe
         if isinstance(arrival, Report):
             visit = self.visits.get(arrival.ns)
-            is_ahead = visit is not None and arrival.alias in visit.frozen
+            is_ahead = visit is not None and arrival.alias in visit.unsaved
             return not is_ahead and scribe.level(arrival.ns, arrival.alias) is not None
         outer, visit = arrival.outer, self.visits.get(arrival.ns)
         if outer and outer[0] in self.visits and not scribe.level(*outer):
@@ -211,6 +221,7 @@ class Session:
         if isinstance(arrival, Snapshot):
             scribe.checkpoint(arrival)
             if visit is not None:
+                visit.unsaved.discard(arrival.alias)
                 visit.steps.pop(arrival.schedule.parent or "", None)
         elif level := scribe.level(arrival.ns, arrival.alias):
             task_rows.add_task(scribe, level, arrival)

@@ -110,8 +110,6 @@ def _questions(
             questions[question] = replace(questions[question], answer=None)
     own_ns = internals.task_ns(report.ns, node, report.task)
     resumes = [entry.value for entry in report.entries if entry.channel == RESUME]
-    for asked in () if report.error or report.has_result else report.questions:
-        scribe.used.pop(asked.id, None)
     if resumes and isinstance(resumes[-1], bytes):
         taken = codec.decode_inert(resumes[-1])
         for position, answer in enumerate(taken if isinstance(taken, list) else ()):
@@ -119,6 +117,8 @@ def _questions(
             given = questions[question].answer if question in known.unused else None
             scribe.used[question] = given or scribe.put(codec.encode(answer))
     for asked in report.questions:
+        if not (report.error or report.has_result):  # An imported task lists old questions too.
+            scribe.used.pop(asked.id, None)
         first = questions.get(asked.id, asked)
         questions[asked.id] = replace(
             asked,

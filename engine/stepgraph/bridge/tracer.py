@@ -157,5 +157,5 @@ class Tracer(BaseCallbackHandler):
         return traced.observed
 
     def unsaved(self) -> list[tuple[str, Visit, BaseException | None]]:
-        """The tasks that have begun and were not handed to the checkpointer, and what ended them."""
+        """The tasks that began and never reached the checkpointer, and what ended them."""
         return [(task, traced.visit, traced.error) for task, traced in self._tasks.items()]

@@ -68,7 +68,7 @@ def unpack(kind: str, data: bytes) -> Any:
 
 
 def revive(value: Any) -> Any:
-    """The value with each `Saved` rebuilt or, as in LangGraph, left as data if its class is gone."""
+    """Rebuilds each `Saved` or, as LangGraph does, leaves its data if its class is gone."""
     kind = type(value)
     if kind is Saved:
         parts = revive(value.value)

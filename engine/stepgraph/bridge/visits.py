@@ -31,20 +31,19 @@ class Visit:
     """By checkpoint id, those whose successor is not stored yet."""
     current: str = ""
     open_run: Callable[[], None] | None = None
-    """Set until the run's row is made, which waits for the first sign that it has begun."""
+    """Set until the run's row is made, at the first sign that it has begun."""
     frozen: dict[str, Snapshot] = field(default_factory=dict)
     """By id, the checkpoints that are encoded and have yet to be saved."""
+    unsaved: set[str] = field(default_factory=set)
+    """The ids of those, and of the ones that are held."""
     _newest: str = ""
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def ends_step(self, report: Report) -> bool:
         """Whether a checkpoint is certain to follow these writes at once."""
         step = self.steps.get(report.alias)
-        if (
-            step is None
-            or self.loop.durability == "exit"
-            or self.loop.config.get("max_concurrency")
-        ):
+        is_limited = self.loop.config.get("max_concurrency")  # Waiting would take a needed slot.
+        if step is None or is_limited or report.cached or self.loop.durability == "exit":
             return False
         is_last = len(step.settled) + 1 == len(step.tasks)
         return is_last and report.has_result and report.error is None
@@ -58,4 +57,5 @@ class Visit:
             if checkpoint["id"] > self._newest:
                 self._newest = checkpoint["id"]
                 snapshot = arrivals.snapshot(self.ns, checkpoint, wiring_of(self.graph))
+                self.unsaved.add(self._newest)
                 self.frozen[self._newest] = snapshot
