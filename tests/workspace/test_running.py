@@ -4,6 +4,12 @@ from stepgraph.errors import ThreadBusyError, UsageError
 from stepgraph_studio.workspace import Settings
 from tests.workspace.projects import last_task, standing, until, values, write
 
+ASYNC = """
+    def note(name):
+        async def node(state):
+            return {"log": [name]}
+        return node
+"""
 PARALLEL = """
     class Log(TypedDict):
         log: Annotated[list, operator.add]
@@ -23,8 +29,9 @@ def held_before(workspace, thread):
     return sorted(node for gate in live.gates for node in gate.nodes)
 
 
-def test_steps_and_breakpoints_reach_into_parallel_subgraphs(tmp_path, opened, runtime):
-    write(tmp_path / "g.py", PARALLEL, runtime)
+@pytest.mark.parametrize("nodes", ["", ASYNC], ids=["sync", "async"])
+def test_steps_and_breakpoints_reach_into_parallel_subgraphs(tmp_path, opened, runtime, nodes):
+    write(tmp_path / "g.py", nodes + PARALLEL, runtime)
     workspace = opened()
     thread = workspace.run("g", '{"n": 1}', step=True)
     for expected in (["left", "right"], ["a", "x"], ["b", "y"], ["last"]):
