@@ -100,17 +100,17 @@ def test_a_failed_node_is_mended_in_its_file_and_continued(page, runtime, tmp_pa
         expect(debug.panel).to_contain_text('state["n"] / 4')
         debug.press("Continue", "finished", 2)
         debug.tab("Changes")
-        expect(debug.key("n")).to_contain_text("6 → 1.5")
+        expect(debug.key("n")).to_contain_text("6.0 → 1.5")
         expect(debug.node("double")).to_have_attribute("data-visits", "1")
 
 
 def test_an_apps_record_is_read_without_its_code_while_the_app_writes(page, tmp_path):
     db, thread = tmp_path / "app.db", {"configurable": {"thread_id": "from-app"}}
-    (tmp_path / "empty").mkdir()
+    (tmp_path / "other.py").write_text(DIVIDING)
     with SqliteSaver.from_conn_string(str(db)) as saver:
         app = graphs.loop.builder.compile(checkpointer=saver, interrupt_before=["report"])
         app.invoke({"n": 0, "limit": 2}, thread)
-        with Studio(tmp_path / "empty", db) as studio:
+        with Studio(tmp_path / "other.py", db) as studio:
             debug = DebugPage(page, studio)
             page.goto(studio.link(thread="from-app"))
             debug.wait("paused before report", 2)

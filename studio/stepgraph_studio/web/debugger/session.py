@@ -4,6 +4,9 @@ A session's methods are called one at a time. It keeps nothing that matters: a p
 reconnects opens a new one at the same place.
 """
 
+import contextlib
+from typing import Any
+
 from stepgraph.errors import StepgraphError, UsageError
 from stepgraph.record.models import Thread
 from stepgraph.record.shape import Shape
@@ -95,7 +98,7 @@ class Session:
         self.go = n
 
     def remember_input(self, text: str) -> None:
-        example = Example(gist(plain.parse(text, "The input")) or "empty", text)
+        example = _example(plain.parse(text, "The input"))
         self.earlier = [example, *(e for e in self.earlier if e != example)][:_EARLIER]
 
     def frames(self, want: protocol.Want) -> protocol.Frames:
@@ -177,8 +180,13 @@ class Session:
         return self.workspace.record.shape(digest) or NO_SHAPE
 
     def _earlier_inputs(self) -> list[Example]:
-        examples = []
+        examples: list[Example] = []
         for thread in self.workspace.threads(self.info.id, limit=_EARLIER) if self.info.id else ():
-            for value in reversed(inputs_of(self.workspace.record.history(thread.id))):
-                examples.append(Example(gist(value) or "empty", plain.to_text(value, indent=2)))
+            with contextlib.suppress(StepgraphError):  # A damaged thread says so when it is opened.
+                inputs = inputs_of(self.workspace.record.history(thread.id))
+                examples += map(_example, reversed(inputs[-_EARLIER:]))
         return list(dict.fromkeys(examples))[:_EARLIER]
+
+
+def _example(value: Any) -> Example:
+    return Example(gist(value) or "empty", plain.to_text(value, indent=2))

@@ -32,7 +32,8 @@ def debugger(location: Location, *, key: str, height: str, address: bool = False
     """
 
     def moved() -> None:
-        if place := st.session_state[key].get("place"):
+        place = st.session_state[key].get("place")
+        if place and place["visit"] == location.visit:  # An older one would undo `go`.
             location.graph, location.thread = place["graph"], place["thread"]
             location.checkpoint = ""
 

@@ -31,8 +31,7 @@ def show(workspace: Workspace, bar: DeltaGenerator) -> None:
         names = _recent(workspace, graph, location.thread)
         _picker("Thread", names, location.thread, 400, lambda thread: location.go(graph, thread))
         st.button("New thread", on_click=location.go, args=(graph,))
-        if st.button("All threads"):
-            threads.dialog(workspace, location, graph)
+    threads.button(workspace, location, graph, bar)
 
 
 def _recent(workspace: Workspace, graph: str, current: str) -> dict[str, str]:

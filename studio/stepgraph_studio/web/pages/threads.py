@@ -8,6 +8,7 @@ import time
 from typing import Literal
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from stepgraph.errors import StepgraphError
 from stepgraph.record.models import Status, Thread
@@ -38,8 +39,19 @@ def _first_input(workspace: Workspace, thread_id: str, salt: str) -> str:
         return ""  # Opening the thread says what is wrong with it.
 
 
-@st.dialog("Threads", width="large", on_dismiss="rerun")
-def dialog(workspace: Workspace, location: Location, graph: str) -> None:
+def button(workspace: Workspace, location: Location, graph: str, bar: DeltaGenerator) -> None:
+    """Opens the list, which stays open through the reruns that a running thread causes."""
+    if bar.button("All threads") or st.session_state.get("listing_threads"):
+        st.session_state.listing_threads = True
+        _dialog(workspace, location, graph)
+
+
+def _close() -> None:
+    st.session_state.listing_threads = False
+
+
+@st.dialog("Threads", width="large", on_dismiss=_close)
+def _dialog(workspace: Workspace, location: Location, graph: str) -> None:
     with st.container(horizontal=True):
         search = st.text_input(
             "Search", placeholder="Search names and ids", label_visibility="collapsed"
@@ -70,10 +82,11 @@ def _row(workspace: Workspace, location: Location, graph: str, thread: Thread) -
         st.container(width=70).badge(thread.status, color=_COLOURS[thread.status])
         if st.button("Open", key=f"{key}-open"):
             location.go(graph, thread.id)
+            _close()
             st.rerun()
         with st.popover("Delete"):
             st.write("This deletes the thread with all its branches, for good.")
             if st.button("Delete thread", key=f"{key}-delete", type="primary"):
                 with showing_errors():
                     workspace.delete(thread.id)
-                    st.rerun(scope="fragment")
+                    st.rerun()

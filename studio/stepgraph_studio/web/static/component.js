@@ -28,7 +28,10 @@ class LiveDebugger {
 
   // Streamlit calls this on every rerun. Only a new `visit` means that the reader chose a place.
   rerun(data, report) {
-    if (data.visit !== this.data.visit) this.app.open(data.place);
+    if (data.visit !== this.data.visit) {
+      this.reported = null;
+      this.app.open(data.place);
+    }
     Object.assign(this, { data, report });
   }
 
@@ -45,7 +48,7 @@ class LiveDebugger {
     } else {
       this.reported = JSON.stringify(place);
       this.link();
-      this.report("place", place);
+      this.report("place", { ...place, visit: this.data.visit });
     }
   }
 
