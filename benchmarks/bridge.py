@@ -47,25 +47,27 @@ def measure(opener: Callable[[str], Any], message: Callable[[str], Any], durabil
         with opener(str(Path(folder, "app.db"))) as saver:
             graph = builder.compile(checkpointer=saver)
             began = time.perf_counter()
-            graph.invoke({"messages": []}, CONFIG, durability=durability)
+            graph.invoke({"messages": []}, CONFIG, durability=saver and durability)
             seconds = time.perf_counter() - began
-            assert len(graph.get_state(CONFIG).values["messages"]) == STEPS
+            assert saver is None or len(graph.get_state(CONFIG).values["messages"]) == STEPS
         return Result(seconds, sum(file.stat().st_size for file in Path(folder).iterdir()) / 1e6)
 
 
 def main() -> None:
     print(f"{STEPS:,} steps, best of {REPEATS}, taking turns.\n")
     print(
-        "| Messages | durability | SqliteSaver | Saver | Faster by | SqliteSaver's file | Saver's |"
+        "| Messages | durability | No saver | SqliteSaver | Saver | Faster by "
+        "| SqliteSaver's file | Saver's |"
     )
-    print("|---|---|---|---|---|---|---|")
-    openers = (SqliteSaver.from_conn_string, lambda path: contextlib.closing(Saver(path)))
+    print("|---|---|---|---|---|---|---|---|")
+    openers = (lambda path: contextlib.nullcontext(), SqliteSaver.from_conn_string, Saver)
     for name, message in MESSAGES.items():
         for durability in ("sync", "async"):
             turns = [[measure(o, message, durability) for o in openers] for _ in range(REPEATS)]
-            theirs, ours = map(min, zip(*turns, strict=True))
+            bare, theirs, ours = map(min, zip(*turns, strict=True))
             print(
-                f"| {name} | {durability} | {theirs.seconds:.2f} s | {ours.seconds:.2f} s "
+                f"| {name} | {durability} | {bare.seconds:.2f} s "
+                f"| {theirs.seconds:.2f} s | {ours.seconds:.2f} s "
                 f"| {theirs.seconds / ours.seconds:.1f}× "
                 f"| {theirs.megabytes:.0f} MB | {ours.megabytes:.1f} MB |",
                 flush=True,

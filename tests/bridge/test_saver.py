@@ -7,6 +7,7 @@ import datetime
 import operator
 import subprocess
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import pydantic.v1
@@ -207,6 +208,68 @@ def test_a_change_in_place_does_not_reach_the_checkpoint_before_it(saver, record
     )
     states = [step["state"] for step in rows.outline(record)[1:]]
     assert [len(state["items"]) for state in states] == list(range(51))
+
+
+@pytest.mark.parametrize("limit", [None, 1])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_wide_steps_on_many_threads_at_once_lose_no_row(is_async, limit, saver, record):
+    graph, items = graphs.fanning(checkpointer=saver), [str(n) for n in range(40)]
+    configs = [{"configurable": {"thread_id": n}, "max_concurrency": limit} for n in range(4)]
+    given = [{"items": items}] * len(configs)
+    if is_async:
+        asyncio.run(graph.abatch(given, configs))
+    else:
+        graph.batch(given, configs)
+    for thread in "0123":
+        ran = [row for step in rows.outline(record, thread)[2:] for row in step["ran"]]
+        assert [writes[0][1][0] for _, _, writes, *_ in ran] == ["plan", *items, "sum"]
+        assert rows.status(record, thread) == ("finished", "")
+
+
+def test_a_step_is_on_disk_before_the_next_and_a_dead_apps_thread_is_free(record):
+    code = f"""
+import os
+from stepgraph.bridge import Saver
+from tests.bridge import graphs
+
+class Fatal(list):
+    def append(self, name):
+        if name == "b":
+            os._exit(9)
+
+graph = graphs.fanning(calls=Fatal(), checkpointer=Saver({record.db.path!r}))
+graph.invoke({{"items": ["b"]}}, {THREAD!r}, durability="sync")
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 9
+    )
+    assert (rows.status(record), record.is_busy("t")) == (("running", ""), False)
+    LangGraphRunner(graphs.fanning(), record, name="g").resume(Request(thread="t"))
+    assert rows.state(record)["log"] == ["plan", "b", "sum"]
+
+
+def test_a_commands_update_and_goto_are_recorded(saver, record):
+    results = []
+    for checkpointer in (saver, InMemorySaver()):
+        graph = graphs.asking(checkpointer=checkpointer)
+        graph.invoke({"n": 0}, THREAD)
+        graph.invoke(Command(resume="one", update={"log": ["note"]}), THREAD)
+        results.append(graph.invoke(Command(resume="two", goto="after"), THREAD))
+    assert results[0] == results[1] == rows.state(record)
+    assert rows.outline(record)[2]["ran"][0][:3] == ("__edit__", "done", [("log", ["note"], False)])
+
+
+def test_a_subgraph_that_hands_over_to_its_parent_ends_its_task(saver, record):
+    inner = graphs.single(lambda state: Command(graph=Command.PARENT, goto="next", update={"n": 1}))
+    builder = (
+        StateGraph(graphs.State).add_node("inner", inner).add_node("next", graphs.says("next"))
+    )
+    graph = builder.add_edge(graphs.START, "inner").compile(checkpointer=saver)
+    assert graph.invoke({"n": 0}, THREAD) == {"n": 1, "log": ["next"]}
+    assert rows.before(record, "next").due[0].why[0].kind == "goto"
+    runner = LangGraphRunner(graph, record, name="g")
+    runner.start(Request(thread="again"), {"n": 0})
+    assert rows.outline(record, "again") == rows.outline(record)
 
 
 def test_secrets_in_the_config_are_not_stored(tmp_path):

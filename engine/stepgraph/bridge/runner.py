@@ -12,10 +12,9 @@ from typing import Any, Literal
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
-from pydantic import BaseModel, ValidationError
 
 from stepgraph.bridge import answers as answering
-from stepgraph.bridge import driving, routers
+from stepgraph.bridge import checks, driving, routers
 from stepgraph.bridge import values as coding
 from stepgraph.bridge.describe import describe, state_channels, subgraphs
 from stepgraph.bridge.edits import Draft
@@ -29,7 +28,7 @@ from stepgraph.errors import AnswerError, EmptyInputError, InvalidUpdateError, U
 from stepgraph.record import positions
 from stepgraph.record.history import Moment
 from stepgraph.record.longterm import BaseStore
-from stepgraph.record.models import ROOT_KEY, START, Checkpoint, node_path
+from stepgraph.record.models import START, Checkpoint, node_path
 from stepgraph.record.shape import Shape
 from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Edited, LiveTask, Request
@@ -67,7 +66,7 @@ class LangGraphRunner:
         return traced.live if traced else None
 
     def start(self, request: Request, input: Any) -> None:
-        self._check_input(input)
+        checks.check_input(self._graph, input)
         with self._session(request) as session:
             target = _addressed(session, request)
             with session.writing():
@@ -150,12 +149,12 @@ class LangGraphRunner:
         draft = Draft(scribe, level, wiring_of(graph), "update", tip)
         before = dict(draft.state)
         keys = state_channels(graph) if graph else dict.fromkeys(before)
-        _check_keys(values, keys, "edit")
+        checks.check_keys(values, keys, "edit")
         draft.replace(
-            {k: coding.encode(_coerced(keys[k], v), f"key {k!r}") for k, v in values.items()}
+            {k: coding.encode(checks.coerced(keys[k], v), f"key {k!r}") for k, v in values.items()}
         )
         if hasattr(graph, "builder"):
-            _check_state(graph.builder.state_schema, draft.state)
+            checks.check_state(graph.builder.state_schema, draft.state)
             ran = routers.deciders(scribe.journal.history, target)
             runtime: Any = Runtime(context=_typed(self._graph, request.context), store=self._store)
             config = merge_configs(
@@ -218,18 +217,6 @@ class LangGraphRunner:
             graph = named[0] if len(named) == 1 else self._graphs.get(path[:depth])
         return graph
 
-    def _check_input(self, input: Any) -> None:
-        if input is None:
-            raise UsageError("A run needs an input.")
-        builder = getattr(self._graph, "builder", None)
-        if builder is not None and ROOT_KEY not in builder.channels:
-            if isinstance(input, dict):
-                _check_keys(input, builder.channels, "input")
-            elif isinstance(input, str | int | float | list):
-                raise InvalidUpdateError(
-                    f"The input must be a dict of state keys, not a {type(input).__name__}."
-                )
-
     def _check_due(self, place: Moment | Checkpoint | None) -> None:
         """LangGraph would pass over a due node that is gone, and call the run finished."""
         for level in place.levels.values() if isinstance(place, Moment) else filter(None, [place]):
@@ -264,37 +251,6 @@ def _go_to(session: Session, target: Checkpoint, tip: Moment | None) -> None:
 
 def _asks(tip: Moment | None, answers: Mapping[str, Any]) -> bool:
     return tip is not None and any(question.id in answers for _, question in tip.questions())
-
-
-def _check_keys(given: Mapping[str, Any], keys: Mapping[str, Any], what: str) -> None:
-    for key in given:
-        if key not in keys:
-            raise InvalidUpdateError(
-                f"The {what} has the key {key!r}, which the state lacks. {suggest(key, keys)}"
-            )
-
-
-def _check_state(schema: Any, state: Mapping[str, bytes]) -> None:
-    if isinstance(schema, type) and issubclass(schema, BaseModel):
-        fields = {k: coding.decode(v) for k, v in state.items() if k in schema.model_fields}
-        try:
-            schema.model_validate(fields, by_name=True)
-        except ValidationError as error:
-            if any(fault["type"] != "missing" or fault["loc"][1:] for fault in error.errors()):
-                raise InvalidUpdateError(f"The edit does not fit the state: {error}") from None
-
-
-def _coerced(channel: Any, value: Any) -> Any:
-    """Messages may be given as dicts, and need ids, also where they pass their reducer by."""
-    reducer = getattr(channel, "operator", None)
-    if getattr(reducer, "__name__", "").endswith("add_messages"):
-        try:
-            return channel.operator([], value)
-        except (ValueError, NotImplementedError) as error:
-            raise InvalidUpdateError(
-                f"The edit of {channel.key!r} is no list of messages: {error}"
-            ) from None
-    return value
 
 
 def _typed(graph: Any, context: Any) -> Any:

@@ -93,7 +93,6 @@ class Session:
         except Exception as error:
             with self.changed:
                 self.error = error
-                self.held.clear()
                 self.changed.notify_all()
             raise
 
