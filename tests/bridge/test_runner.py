@@ -5,6 +5,7 @@ import contextlib
 import sys
 import threading
 from dataclasses import dataclass
+from typing import Any
 
 import pytest
 from langgraph.cache.memory import InMemoryCache
@@ -227,7 +228,8 @@ def test_an_edit_asks_the_router_again_and_a_preview_stores_nothing(record):
     runner = running(graphs.counting(interrupt_before=["report"]), record)
     runner.start(T, {"n": 1})
     paused = record.thread("t")
-    assert runner.edit(T, {"n": 0}, preview=True).next == ["add"]
+    with record.claim("t"):
+        assert runner.edit(T, {"n": 0}, preview=True).next == ["add"]
     assert record.thread("t") == paused
     edited = runner.edit(T, {"n": 0, "log": []})
     (due,) = record.history("t").checkpoint(edited.checkpoint).due
@@ -300,6 +302,21 @@ def test_bad_calls_are_refused_with_the_cause(record):
     with record.claim("t"), pytest.raises(ThreadBusyError):
         runner.resume(T)
     assert len(record.history("t").runs()) == 1
+
+
+def test_a_key_that_the_state_converts_takes_any_type(record):
+    class Tagged(Strict):
+        tags: list[str]
+
+        @field_validator("tags", mode="before")
+        @classmethod
+        def split(cls, tags):
+            return tags.split(",")
+
+    runner = running(graphs.single(lambda state: {"n": len(state.tags)}, Tagged), record)
+    assert runner.state_types() == {"n": int, "tags": Any}
+    runner.start(T, {"tags": "a,b"})
+    assert rows.state(record)["n"] == 2
 
 
 def test_edited_messages_may_be_dicts(record):

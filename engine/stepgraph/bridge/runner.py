@@ -57,7 +57,10 @@ class LangGraphRunner:
 
     def state_types(self, ns: str = "") -> Mapping[str, Any]:
         graph = self._graph_at(ns)
-        return {k: c.ValueType for k, c in state_channels(graph).items()} if graph else {}
+        if graph is None:
+            return {}
+        types = {key: channel.ValueType for key, channel in state_channels(graph).items()}
+        return types | dict.fromkeys(checks.converted_keys(graph), Any)
 
     def current_task(self) -> LiveTask | None:
         config = var_child_runnable_config.get() or {}
@@ -105,7 +108,7 @@ class LangGraphRunner:
                 raise refusal
 
     def edit(self, request: Request, values: Mapping[str, Any], *, preview: bool = False) -> Edited:
-        with self._session(request) as session:
+        with self._session(request, claim=not preview) as session:
             target = _addressed(session, request)
             tip = _open_tip(session, target, request)
             if (target := target or (tip.root if tip else None)) is None:
@@ -169,9 +172,9 @@ class LangGraphRunner:
         return draft
 
     @contextlib.contextmanager
-    def _session(self, request: Request) -> Iterator[Session]:
-        with self._record.claim(request.thread):
-            yield Session(self._record, request.thread, request.origin, claimed=True)
+    def _session(self, request: Request, *, claim: bool = True) -> Iterator[Session]:
+        with self._record.claim(request.thread) if claim else contextlib.nullcontext():
+            yield Session(self._record, request.thread, request.origin, claimed=claim)
 
     def _begin(
         self,
