@@ -107,7 +107,9 @@ def test_threads_are_listed_renamed_searched_filtered_and_deleted(debug_once):
     dialog.get_by_label("Search").press("Enter")
     dialog.get_by_text("paused").click()
     expect(dialog.get_by_label("Name")).to_have_value("Fruit")
-    debug.press("Open", "waits for an answer")
+    dialog.get_by_role("button", name="Open").click()
+    debug.wait("waits for an answer")
+    expect(dialog).to_have_count(0)
 
     debug.press("All threads")
     dialog.get_by_role("button", name="Delete").first.click()

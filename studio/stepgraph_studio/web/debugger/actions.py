@@ -111,9 +111,9 @@ def _start(session: Session, act: Act, *, step: bool) -> None:
         step=step,
         settings=draft.settings(shape, act.fields),
     )
+    example = session.remember_input(text)
     if not adds:
-        session.switch_thread(thread)
-    session.remember_input(text)
+        session.switch_thread(thread, example.label)
     if any(field.kind == "chat" for field in draft.form(shape) or ()):
         rest = {k: v for k, v in plain.parse_object(text, "The input").items() if k != "messages"}
         draft.replace(plain.to_text(rest), shape, act.fields)

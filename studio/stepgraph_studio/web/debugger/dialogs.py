@@ -52,7 +52,7 @@ def edit_fields(texts: Mapping[str, str], shape: Shape | None) -> list[Field]:
             text = plain.parse(text, key)
         kind: Kind = "text" if is_text else "json"
         hint = "" if key in texts else "not set"
-        fields.append(Field(f"edit.{key}", key, kind, text, hint, declared))
+        fields.append(Field(f"edit.{key}", key, kind, text, hint, declared=declared))
     return fields
 
 

@@ -23,7 +23,9 @@ class Field:
     kind: Kind
     text: str
     hint: str = ""
-    description: str = ""
+    about: str = ""
+    declared: str = ""
+    """Its Python type, where that is known."""
     choices: tuple[tuple[str, str], ...] = ()
     """Each as JSON, with its label."""
     wanted: bool = True
@@ -58,9 +60,9 @@ def field(
     elif kind != "json":
         hint = "number" if kind == "number" else ""
     labelled = tuple((json.dumps(c), c if isinstance(c, str) else json.dumps(c)) for c in choices)
-    description = str(schema.get("description", ""))
+    about = str(schema.get("description", ""))
     wanted = key in values or kind == "chat" or (required and not values)
-    return Field(f"{prefix}.{key}", key, kind, text, hint, description, labelled, wanted)
+    return Field(f"{prefix}.{key}", key, kind, text, hint, about, "", labelled, wanted)
 
 
 def read(form: list[Field], values: Mapping[str, Any], typed: Mapping[str, str]) -> dict[str, Any]:

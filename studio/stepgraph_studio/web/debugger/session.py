@@ -52,6 +52,7 @@ class Session:
         """The last order that this page gave, whose refusal it should show."""
         self.go: int | None = None
         """The checkpoint to move to in the next update, or `TIP`."""
+        self._title = ""
         self._timeline: Timeline | None = None
         self._closed: frozenset[str] = frozenset()
         self._kept: int | None = 0
@@ -85,8 +86,9 @@ class Session:
             self.error = str(error)
         self.earlier = self._earlier_inputs()
 
-    def switch_thread(self, thread_id: str) -> None:
-        self.thread_id, self.thread, self._timeline = thread_id, None, None
+    def switch_thread(self, thread_id: str, title: str = "") -> None:
+        """A new thread gets `title` once it is in the record, so that a search can find it."""
+        self.thread_id, self.thread, self._timeline, self._title = thread_id, None, None, title
         self.error, self.awaiting, self.branch, self.go = "", "", None, TIP
 
     def view_checkpoint(self, n: int) -> None:
@@ -97,9 +99,10 @@ class Session:
             self.branch = checkpoint.branch
         self.go = n
 
-    def remember_input(self, text: str) -> None:
+    def remember_input(self, text: str) -> Example:
         example = _example(plain.parse(text, "The input"))
         self.earlier = [example, *(e for e in self.earlier if e != example)][:_EARLIER]
+        return example
 
     def frames(self, want: protocol.Want) -> protocol.Frames:
         self.folding = Folding(want.limits)
@@ -118,6 +121,9 @@ class Session:
         if self.thread and (thread is None or thread.salt != self.thread.salt):
             self.switch_thread(self.thread_id if thread else "")  # It has been deleted.
         self.thread = thread
+        if thread and self._title:
+            self.workspace.rename(thread.id, self._title)
+            self._title = ""
         self._refresh_graph()
         self._refresh_scene()
         if self.awaiting and self.live.refusal:

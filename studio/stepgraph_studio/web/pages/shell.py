@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+from urllib.parse import quote
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -24,6 +25,7 @@ PAGES = (Page("Debug", debug.show), Page("Store", store.show))
 def script(workspace: Workspace, pages: Sequence[Page] = PAGES) -> Callable[[], None]:
     """The function that Streamlit runs for each visitor. The first page is the home page."""
     icon, style = assets.read("icon.svg"), assets.read("shell.css")
+    style += f'.brand::before {{ background: url("data:image/svg+xml,{quote(icon)}"); }}'
 
     def run() -> None:
         st.set_page_config("Stepgraph", icon, layout="wide")
@@ -34,7 +36,6 @@ def script(workspace: Workspace, pages: Sequence[Page] = PAGES) -> Callable[[], 
             for title, show in pages
         ]
         current = st.navigation(links, position="hidden")
-        bar.image(icon, width=24)
         bar.html('<span class="brand">Stepgraph</span>', width="content")
         for link in links:
             bar.page_link(link)
