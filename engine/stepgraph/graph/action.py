@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import typing
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,7 @@ from stepgraph.graph.schema import has_fields
 from stepgraph.graph.source import function_of, name_of
 
 _INJECTED = ("config", "runtime", "store", "writer", "error")
+_INJECTED_TYPES = re.compile(r"\b(RunnableConfig|Runtime|BaseStore|StreamWriter|Callable)\b")
 
 
 class Action:
@@ -26,6 +28,14 @@ class Action:
         """The keyword parameters to fill in."""
         self.quick = False
         """Whether its last call, as a router, was too short to be worth a thread or a commit."""
+        if (
+            isinstance(origin, dict)
+            or inspect.isgeneratorfunction(origin)
+            or inspect.isasyncgenfunction(origin)
+        ):
+            from langchain_core.runnables.base import coerce_to_runnable
+
+            self.origin = origin = coerce_to_runnable(origin)
         if hasattr(origin, "invoke") and hasattr(origin, "ainvoke"):
             self.function, self.coroutine = origin.invoke, origin.ainvoke
             return
@@ -40,8 +50,7 @@ class Action:
         self.wants = tuple(
             parameter.name
             for parameter in _parameters(origin)[1:]
-            if parameter.name in names
-            and (parameter.default is None or parameter.default is parameter.empty)
+            if parameter.name in names and _is_open(parameter, origin)
         )
 
     @property
@@ -88,6 +97,15 @@ def _parameters(fn: Any) -> list[inspect.Parameter]:
         return list(inspect.signature(fn).parameters.values())
     except ValueError:  # Built-ins.
         return []
+
+
+def _is_open(parameter: inspect.Parameter, fn: Any) -> bool:
+    """Whether a parameter waits for the engine's value, and does not hold one of the user's own."""
+    if isinstance(fn, functools.partial) and parameter.name in fn.keywords:
+        return False
+    if parameter.default is None or parameter.default is parameter.empty:
+        return True
+    return _INJECTED_TYPES.search(str(parameter.annotation)) is not None
 
 
 def _literals(hint: Any) -> list[Any]:

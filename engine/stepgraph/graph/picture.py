@@ -57,9 +57,10 @@ def picture_of(shape: Shape, depth: float = 0, prefix: str = "") -> Picture:
         name = prefix + node.name
         if depth and node.subgraph:
             inner = picture_of(node.subgraph, depth - 1, f"{name}:")
-            entries[name], exits[name] = f"{name}:{START}", f"{name}:{END}"
+            entries[name] = _border(inner, f"{name}:{START}")
+            exits[name] = _border(inner, f"{name}:{END}")
             del picture.nodes[name]
-            picture.nodes |= inner.nodes | {exits[name]: PictureNode(exits[name], exits[name])}
+            picture.nodes |= inner.nodes
             picture.edges += inner.edges
         else:
             picture.nodes[name] = picture.nodes[name]._replace(metadata=node.metadata or None)
@@ -76,6 +77,17 @@ def picture_of(shape: Shape, depth: float = 0, prefix: str = "") -> Picture:
         )
     picture.edges = sorted(dict.fromkeys(picture.edges), key=lambda edge: edge[:2])
     return picture
+
+
+def _border(inner: Picture, end: str) -> str:
+    """Where outer edges meet a subgraph: its START or END, or the one node that adjoins it."""
+    match [edge for edge in inner.edges if end in edge[:2]]:
+        case [edge] if not edge.conditional and len(inner.edges) > 1:
+            inner.edges.remove(edge)
+            del inner.nodes[end]
+            return edge.target if edge.source == end else edge.source
+    inner.nodes.setdefault(end, PictureNode(end, end))
+    return end
 
 
 def mermaid(shape: Shape) -> str:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
 
-from stepgraph.errors import InvalidGraphError
+from stepgraph.errors import CodecError, InvalidGraphError
 
 _BUGS = (
     ArithmeticError,
+    CodecError,
     ImportError,
     LookupError,
     NameError,

@@ -1,6 +1,7 @@
 """The async driver: the core on an asyncio event loop."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import time
 import types
@@ -18,6 +19,7 @@ from stepgraph.runtime.streams import Sink
 T = TypeVar("T")
 _SLICE = 0.002
 """How long nodes that never wait may keep the event loop to themselves."""
+_RECORD_THREADS = 16
 
 
 class AsyncDriver:
@@ -56,7 +58,6 @@ class AsyncDriver:
         return await _within(job.enter(), pending)
 
     async def _in_thread(self, job: Job, *call: Any) -> Any:
-        job.in_thread = True
         try:
             return await asyncio.get_running_loop().run_in_executor(None, _caught, job, *call)
         finally:
@@ -68,6 +69,15 @@ class AsyncDriver:
 
     async def blocking(self, fn: Callable[..., T], *args: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(pool(), fn, *args)
+
+    async def with_record(self, fn: Callable[..., T], *args: Any) -> T:
+        future = pool(_RECORD_THREADS).submit(fn, *args)
+        try:
+            return await asyncio.wrap_future(future)
+        except (asyncio.CancelledError, GeneratorExit):
+            if not future.cancel():  # The caller is about to give up its claim on the thread.
+                concurrent.futures.wait([future])
+            raise
 
     async def sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
@@ -110,9 +120,10 @@ class AsyncDriver:
                 task.exception()
 
 
-def _caught(*call: Any) -> Any:
+def _caught(job: Job, *call: Any) -> Any:
+    job.in_thread = True  # Not before: a job that only waits for a thread can still be cancelled.
     try:
-        return call_sync(*call)
+        return call_sync(job, *call)
     except StopIteration as error:  # A future cannot hold one, and would never finish.
         raise RuntimeError("the node raised StopIteration") from error
 

@@ -1,10 +1,12 @@
 """Running one job: calling its node, with its cache, retries and error handler."""
 
+import contextlib
 import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, cast
 
 from stepgraph.graph.blueprint import Node
+from stepgraph.graph.commands import Command
 from stepgraph.runtime import events, inputs, taps
 from stepgraph.runtime.copies import copy_of
 from stepgraph.runtime.interface import LiveTask
@@ -39,6 +41,8 @@ async def run_node(job: Job) -> None:
 def run_routers(job: Job) -> Coroutine[Any, Any, None]:
     """Like `run_node`. Its questions are counted apart, since the node will not ask again."""
     job.phase = "router"
+    if job.tap is None:  # Its node has not run here: it is START, cached, or from an earlier run.
+        taps.attach(job)
     return _persist(job, ask_routers)
 
 
@@ -53,19 +57,31 @@ async def _persist(job: Job, work: Callable[[Job], Coroutine[Any, Any, None]]) -
                 return
             except Exception as error:
                 failures += 1
-                delay = _delay(job.node, error, failures)
+                job.broken_off += 1
+                delay = None if job.run.is_halted() else _delay(job.node, error, failures)
                 if delay is None:
-                    error.add_note(f"In node {job.node.name!r}")
+                    with contextlib.suppress(AttributeError):  # It may be a frozen dataclass.
+                        error.add_note(f"In node {job.node.name!r}")
                     raise
+            except Pause:
+                await _outlast_calls(job)
+                raise
             await job.run.driver.sleep(delay)
             job.reset()
         except BaseException as error:
             job.unsaved = True
+            job.broken_off += 1
             if not _is_pause(error):
                 job.error, job.paused = error, ""
             return
         finally:
             job.active = False
+
+
+async def _outlast_calls(job: Job) -> None:
+    """Subgraphs gathered beside one that paused go on to their own end or pause, like siblings."""
+    while job.open_calls and job.run.driver.is_async:
+        await job.run.driver.blocking(job.open_calls[0].acquire)
 
 
 def _is_pause(error: BaseException) -> bool:
@@ -102,7 +118,7 @@ async def _call_node(job: Job) -> None:
         if private:
             job.in_place = {**inputs.changed(job, private), **job.in_place}
         if loose:
-            job.in_place = {**inputs.changed_fields(job, loose, values), **job.in_place}
+            job.in_place = {**inputs.changed_fields(loose), **job.in_place}
         answered = job.asked or (job.resumed and job.slots)  # An answer is for one use only.
         if key is not None and run.cache is not None and not answered:
             run.cache.save(key, job)
@@ -118,18 +134,19 @@ async def _call(job: Job, state: Any) -> None:
     tap = taps.attach(job)
     if tap is not None:
         await tap.begin(state)
-    result = None
+    result: Any = None
     try:
         try:
             if node.subgraph is not None:
                 await cast("CompiledGraph", node.subgraph)._run_as_node(job, state)
+                result = Command(update=job.writes)
             else:
                 result = await run.driver.call(job, node.action, state)
                 take_result(job, result)
         except ToParent as handoff:
             if not handoff.has_left:
                 raise
-            take_result(job, result := handoff.command)
+            take_result(job, handoff.commands)
     except BaseException as error:
         if tap is not None:
             await tap.finish(None, error)

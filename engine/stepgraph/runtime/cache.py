@@ -24,6 +24,7 @@ class InMemoryCache:
 
     def __init__(self) -> None:
         self._entries: dict[CacheKey, tuple[float, Any]] = {}
+        self._sweep_at = 0
 
     def key(self, job: Job, state: Any) -> CacheKey:
         node = job.node
@@ -53,6 +54,16 @@ class InMemoryCache:
         ttl = job.node.cache.ttl if job.node.cache else None
         result = copy_of((job.writes, dict(job.in_place), job.gotos))
         self._entries[key] = time.monotonic() + (float("inf") if ttl is None else ttl), result
+        if len(self._entries) > self._sweep_at:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        """Drops what has expired, each time the cache has doubled."""
+        now = time.monotonic()
+        for key, (expires, _) in self._entries.copy().items():
+            if now >= expires:
+                self._entries.pop(key, None)
+        self._sweep_at = 2 * len(self._entries)
 
     def clear(self, nodes: Collection[str] | None = None) -> None:
         for key in list(self._entries):

@@ -1,5 +1,6 @@
 """LangChain's callbacks around runs and nodes: passing the caller's on, and hearing tokens."""
 
+import dataclasses
 import uuid
 from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
@@ -8,12 +9,13 @@ from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, 
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
-from stepgraph.graph.commands import Overwrite
+from stepgraph.graph.commands import Command, Overwrite
 from stepgraph.runtime.drivers import settled
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.model_calls import CallRecorder
 from stepgraph.runtime.run import Run
-from stepgraph.runtime.signals import Pause
+from stepgraph.runtime.signals import Pause, ToParent
+from stepgraph.runtime.updates import is_pair
 
 
 async def start_trace(run: Run, name: str, given: Any, run_id: Any) -> None:
@@ -32,7 +34,7 @@ async def start_trace(run: Run, name: str, given: Any, run_id: Any) -> None:
 
 
 async def end_trace(trace: Any, output: Any, error: BaseException | None = None) -> None:
-    if error is None or isinstance(error, Pause):
+    if error is None or isinstance(error, Pause | ToParent):
         await settled(trace.on_chain_end(output))
     else:
         await settled(trace.on_chain_error(error))
@@ -102,13 +104,14 @@ class TokenTap(Tap):
     async def begin(self, state: Any) -> None:
         await super().begin(state)
         for sink in self._sinks:
-            fields = state if isinstance(state, dict) else getattr(state, "__dict__", {"": state})
-            sink.seen.update(message.id for message in _messages(fields.values()) if message.id)
+            sink.seen.update(message.id for message in _messages(_parts(state)) if message.id)
 
     async def finish(self, result: Any, error: BaseException | None = None) -> None:
         if error is None and self._sinks:
-            for message in _messages(value for _, value in self.job.writes):
-                self._send(message, self.job.config["metadata"])
+            job = self.job
+            returned = _parts(result)
+            for message in _messages(returned):
+                self._send(message, job.config["metadata"])
         await super().finish(result, error)
 
     def on_chat_model_start(
@@ -150,6 +153,22 @@ class TokenTap(Tap):
 
 def tap_for(job: Job) -> Tap:
     return TokenTap(job) if job.run.hears_messages or job.run.watcher else Tap(job)
+
+
+def _parts(update: Any) -> Iterable[Any]:
+    """The values in a state, or in what a node returned."""
+    if isinstance(update, Command):
+        pairs = isinstance(update.update, list | tuple) and all(map(is_pair, update.update))
+        return [value for _, value in update.update] if pairs else _parts(update.update)
+    if isinstance(update, list | tuple):
+        return [part for item in update for part in _parts(item)]
+    if isinstance(update, dict):
+        return update.values()
+    if isinstance(update, BaseMessage):
+        return [update]
+    if dataclasses.is_dataclass(update):
+        return [getattr(update, field.name, None) for field in dataclasses.fields(update)]
+    return getattr(update, "__dict__", {}).values()
 
 
 def _messages(values: Iterable[Any]) -> Iterator[BaseMessage]:

@@ -16,7 +16,7 @@ from stepgraph.runtime.drivers import Driver
 from stepgraph.runtime.interface import Watcher
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.keeper import Keeper
-from stepgraph.runtime.questions import take_slot
+from stepgraph.runtime.questions import open_call, take_slot
 from stepgraph.runtime.run import Run, all_keys, keys_of
 from stepgraph.runtime.session import Durability, Session, thread_of
 from stepgraph.runtime.signals import Pause, ToParent
@@ -99,6 +99,7 @@ class GraphCall:
     def _nest(self, outer: Job) -> None:
         run, parent = self.run, outer.run
         run.outer, run.watcher, run.recorded = outer, parent.watcher, parent.recorded
+        run.attempt = outer.broken_off
         run.context = parent.context if run.context is None else run.context
         run.store = run.store if parent.store is None else parent.store
         run.cache = run.cache or parent.cache
@@ -110,8 +111,23 @@ class GraphCall:
     async def execute(self, given: Any) -> Run:
         """Runs to the end or to a pause."""
         run = self.run
+        try:
+            if run.outer is None or run.sink is not None or self._as_node:
+                await self._execute(given)
+            else:
+                with open_call(run.outer):
+                    await self._execute(given)
+            if run.written is not None:
+                run.written.hand_up()
+        finally:
+            run.release()
+        if self.session is not None and self.session.refusal is not None:
+            raise self.session.refusal
+        return run
+
+    async def _execute(self, given: Any) -> None:
+        run = self.run
         thread = await self._claim()
-        outcome: BaseException | None = None
         try:
             if taps.is_traced(run.config):
                 from stepgraph.runtime.callbacks import start_trace
@@ -120,7 +136,14 @@ class GraphCall:
             await self._open(thread, given)
             await advance(run)
         except BaseException as error:
-            outcome = error
+            await self._finish(thread, error)
+            if run.outer is not None or not isinstance(error, Pause):
+                raise
+        else:
+            await self._finish(thread, None)
+
+    async def _finish(self, thread: str, outcome: BaseException | None) -> None:
+        run = self.run
         try:
             await self._close(outcome)
         finally:
@@ -130,11 +153,6 @@ class GraphCall:
                 from stepgraph.runtime.callbacks import end_trace
 
                 await end_trace(run.trace, run.output(), outcome)
-        if outcome is not None and (run.outer is not None or not isinstance(outcome, Pause)):
-            raise outcome
-        if self.session is not None and self.session.refusal is not None:
-            raise self.session.refusal
-        return run
 
     async def _claim(self) -> str:
         if self.record is None:
@@ -174,7 +192,7 @@ class GraphCall:
         elif self.record is None:
             await opening.open_plain(run, given)
         elif self.record.db.path:
-            await run.driver.blocking(opening.open_thread, self, thread, given)
+            await run.driver.with_record(opening.open_thread, self, thread, given)
         else:
             opening.open_thread(self, thread, given)
         if self.record is not None:
@@ -209,10 +227,12 @@ class GraphCall:
             if outcome is None and (run.outbox or not self._as_node):
                 await run.keeper.session.flush(run.driver)
         elif session is not None and not self._is_refused():
-            if run.driver.is_async and isinstance(outcome, Exception | Pause | None):
-                await run.driver.blocking(session.close, outcome)
-            else:
-                session.close(outcome)
+            try:
+                if session.record.db.path and isinstance(outcome, Exception | Pause | None):
+                    await run.driver.with_record(session.close, outcome)
+            finally:
+                if not session.closed:  # A call that is being cancelled cannot wait its turn.
+                    session.close(outcome)
             self.stored = True
         elif session is not None:
             run.outbox.clear()
@@ -226,7 +246,8 @@ class GraphCall:
 
 def _pause(run: Run, pause: Pause) -> None:
     """Tells the enclosing job, or else the caller, who also sees what finished jobs wrote."""
-    interrupts = [interrupt for job in run.jobs for interrupt in job.interrupts]
+    run.interrupts = interrupts = [interrupt for job in run.jobs for interrupt in job.interrupts]
+    run.paused = True
     if run.outer is not None:
         opening.pass_pause_up(run, pause, interrupts)
         return

@@ -20,7 +20,7 @@ from stepgraph.record.store import Record
 from stepgraph.runtime import drivers, opening, settings, snapshots, updating
 from stepgraph.runtime.cache import InMemoryCache
 from stepgraph.runtime.calls import GraphCall, Options
-from stepgraph.runtime.context import Config
+from stepgraph.runtime.context import JOB_KEY, Config
 from stepgraph.runtime.drivers import SYNC, Driver
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.private import step_notes
@@ -131,7 +131,7 @@ class CompiledGraph(Compiled):
         self, input: Any, config: Given = None, *, stream_mode: Names = None, **options: Any
     ) -> Generator[Any, None, None]:
         """Runs as far as events are read. `subgraphs=True` adds those of subgraphs."""
-        _, call = self._call(SYNC, config, options, stream_mode or "updates")
+        _, call = self._call(SYNC, config, options, stream_mode or _usual_mode(config))
         assert call.run.sink is not None
         yield from drivers.read(call.execute(input), call.run.sink)
 
@@ -139,7 +139,7 @@ class CompiledGraph(Compiled):
         self, input: Any, config: Given = None, *, stream_mode: Names = None, **options: Any
     ) -> AsyncGenerator[Any, None]:
         driver = async_driver()
-        _, call = self._call(driver, config, options, stream_mode or "updates")
+        _, call = self._call(driver, config, options, stream_mode or _usual_mode(config))
         assert call.run.sink is not None
         return driver.read(lambda: call.execute(input), call.run.sink)
 
@@ -162,8 +162,8 @@ class CompiledGraph(Compiled):
         return version, GraphCall(self, driver, config, options, sink)
 
     def _output(self, run: Run, version: str) -> Any:
-        output = run.output() if run.has_output or run.jobs else None
-        interrupts = [interrupt for job in run.jobs for interrupt in job.interrupts]
+        output = run.output() if run.has_output or run.paused else None
+        interrupts = list(run.interrupts)
         if version == "v2":
             return GraphOutput(typed(self.blueprint.output, output), tuple(interrupts))
         if interrupts:
@@ -173,9 +173,7 @@ class CompiledGraph(Compiled):
     async def _run_as_node(self, job: Job, state: Any) -> None:
         driver = job.run.driver
         call = GraphCall(self, driver, job.config, Options(), outer=job)
-        run = await driver.within_timeout(job, call.execute(state))
-        assert run.written is not None
-        run.written.hand_up()
+        await driver.within_timeout(job, call.execute(state))
 
     # State
 
@@ -209,13 +207,13 @@ class CompiledGraph(Compiled):
         return drivers.complete(self._update(SYNC, config, values, as_node, unsupported))
 
     async def aget_state(self, config: Given, *, subgraphs: bool = False) -> StateSnapshot:
-        return await async_driver().blocking(lambda: self.get_state(config, subgraphs=subgraphs))
+        return await async_driver().with_record(lambda: self.get_state(config, subgraphs=subgraphs))
 
     async def aget_state_history(
         self, config: Given, **options: Any
     ) -> AsyncGenerator[StateSnapshot, None]:
         driver, history = async_driver(), self.get_state_history(config, **options)
-        while page := await driver.blocking(lambda: list(itertools.islice(history, 32))):
+        while page := await driver.with_record(lambda: list(itertools.islice(history, 32))):
             for snapshot in page:
                 yield snapshot
 
@@ -273,15 +271,17 @@ class CompiledGraph(Compiled):
         return self._shapes.get(record, "")
 
     def graph_at(self, checkpoint: Checkpoint) -> Compiled:
-        """The graph or subgraph that a checkpoint belongs to."""
+        if (graph := self._find_graph(checkpoint)) is None:
+            raise UsageError(f"The subgraph under {checkpoint.ns!r} is not loaded in this program.")
+        return graph
+
+    def _find_graph(self, checkpoint: Checkpoint) -> Compiled | None:
+        """The graph or subgraph that a checkpoint belongs to. A node may build its own anew."""
         if not checkpoint.ns:
             return self
         signature, named = step_notes(checkpoint).graph, self.graphs_under(checkpoint.ns)
         exact = [graph for graph in named if graph.blueprint.signature == signature]
-        for graph in (*exact, _compiled.get(signature), *named):
-            if graph is not None:
-                return graph
-        raise UsageError(f"The subgraph under {checkpoint.ns!r} is not loaded in this program.")
+        return next(filter(None, (*exact, _compiled.get(signature), *named)), None)
 
     def graphs_under(self, ns: str) -> list[Compiled]:
         graphs: list[Compiled] = [self]
@@ -290,8 +290,9 @@ class CompiledGraph(Compiled):
             graphs = [inner for node in nodes if node for inner in node.graphs()]
         return graphs
 
-    def blueprint_at(self, checkpoint: Checkpoint) -> Blueprint:
-        return self.graph_at(checkpoint).blueprint
+    def blueprint_at(self, checkpoint: Checkpoint) -> Blueprint | None:
+        graph = self._find_graph(checkpoint)
+        return graph.blueprint if graph else None
 
 
 def async_driver() -> "AsyncDriver":
@@ -299,6 +300,11 @@ def async_driver() -> "AsyncDriver":
     from stepgraph.runtime.async_driver import AsyncDriver
 
     return AsyncDriver()
+
+
+def _usual_mode(config: Given) -> str:
+    """As in LangGraph, a graph that is handed a node's config streams values."""
+    return "values" if config and JOB_KEY in (config.get("configurable") or ()) else "updates"
 
 
 def _names(names: Names) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 from stepgraph.errors import UnsupportedError
 from stepgraph.graph.action import Action
+from stepgraph.runtime.signals import ToParent
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -53,7 +54,11 @@ class Driver(Protocol):
         self, job: "Job", work: Coroutine[Any, Any, T]
     ) -> Coroutine[Any, Any, T]: ...
 
-    async def blocking(self, fn: Callable[..., T], *args: Any) -> T: ...
+    async def blocking(self, fn: Callable[..., T], *args: Any) -> T:
+        """Calls a function that may wait for ever."""
+
+    async def with_record(self, fn: Callable[..., T], *args: Any) -> T:
+        """Reads or writes a record. If cancelled, the call has ended or will never begin."""
 
     async def sleep(self, seconds: float) -> None: ...
 
@@ -103,11 +108,11 @@ def read(coroutine: Coroutine[Any, Any, Any], sink: "Sink") -> Generator[Any, No
 
 
 @functools.cache
-def pool() -> "ThreadPoolExecutor":
-    """Reuses idle threads, and never makes work wait for one: nested graphs would deadlock."""
+def pool(limit: int = sys.maxsize) -> "ThreadPoolExecutor":
+    """Reuses idle threads. Nodes must never wait for one, or nested graphs would deadlock."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(sys.maxsize, "stepgraph")
+    return ThreadPoolExecutor(limit, "stepgraph")
 
 
 if sys.platform != "win32":
@@ -137,6 +142,8 @@ class SyncDriver:
 
     async def blocking(self, fn: Callable[..., T], *args: Any) -> T:
         return fn(*args)
+
+    with_record = blocking
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
@@ -181,7 +188,7 @@ class _ThreadBatch:
                 self._grow()
             while True:
                 complete(self._work(job))
-                if job.error is not None:
+                if not isinstance(job.error, ToParent | None):
                     self._todo.clear()
                 self._inbox.put(job)
                 job = self._todo.popleft()

@@ -5,13 +5,16 @@ siblings under a checkpointer, works on a copy, so that its changes can be told 
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from stepgraph.errors import InvalidUpdateError
 from stepgraph.graph.schema import Schema, Values
 from stepgraph.record.codec import ATOMS
 from stepgraph.runtime.copies import copy_of, same
 from stepgraph.runtime.job import Job
+
+Loose: TypeAlias = dict[str, tuple[Any, Any]]
+"""By key: the object that a node is given, and one that shows it as it was."""
 
 
 def state_for(job: Job, schema: Schema, values: Mapping[str, Any]) -> Any:
@@ -47,21 +50,18 @@ def changed(job: Job, private: Values) -> Values:
     return {k: v for k, v in mutable.items() if not same(v, run.values[k])}
 
 
-def loose_fields(schema: Schema, state: Any, values: Mapping[str, Any]) -> Values:
+def loose_fields(schema: Schema, state: Any, values: Mapping[str, Any]) -> Loose:
     """The fields of a model or dataclass that are not the state's own objects.
 
     Validation copies containers, and defaults are made anew, so a change in place would stop there.
     """
-    return {
-        name: value
-        for name in schema.names
-        if type(value := getattr(state, name, None)) not in ATOMS and value is not values.get(name)
-    }
+    loose = {}
+    for name in schema.names:
+        value, own = getattr(state, name, None), values.get(name)
+        if type(value) not in ATOMS and value is not own:
+            loose[name] = value, own if same(value, own) else copy_of(value)
+    return loose
 
 
-def changed_fields(job: Job, loose: Values, values: Mapping[str, Any]) -> Values:
-    suspects = {name: value for name, value in loose.items() if not same(value, values.get(name))}
-    if not suspects:
-        return {}
-    untouched = state_for(job, job.node.schema, values)  # It may differ only by being coerced.
-    return {k: v for k, v in suspects.items() if not same(v, getattr(untouched, k))}
+def changed_fields(loose: Loose) -> Values:
+    return {name: value for name, (value, before) in loose.items() if not same(value, before)}

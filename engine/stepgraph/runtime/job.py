@@ -1,5 +1,6 @@
 """One task of a step while it is in memory, and what its code is given."""
 
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextvars import Context
@@ -80,10 +81,16 @@ class Job:
     progress = 0.0
     view: Mapping[str, Any] = _NOTHING
     """The state that its routers see."""
-    slots: "Sequence[Slot] | None" = None
-    """The subgraph calls that it has made."""
+    slots: "list[Slot] | None" = None
+    """The subgraph calls that it has made, by number."""
+    free_slots: "list[Slot] | None" = None
+    """Those that this attempt has not made again."""
+    open_calls: "Sequence[threading.Lock]" = ()
+    """A lock for each subgraph call that is running, held until it ends."""
+    broken_off = 0
+    """How many of its attempts have failed or paused, which halts the subgraphs that they left."""
     taken: "frozenset[int]" = frozenset()
-    """The `id` of each question and slot that this attempt has reached."""
+    """The `id` of each question that this attempt has reached."""
     foreign: frozenset[str] = frozenset()
     """The keys of the graphs that it called, which it may return unfiltered."""
     live: LiveTask | None = None
@@ -126,9 +133,14 @@ class Job:
         """Forgets the attempt before."""
         self.reset_context()
         self.paused, self.interrupts, self.inner, self.taken = "", (), (), frozenset()
+        self.free_slots = None
 
     def reset_context(self) -> None:
         self._context = self._config = None
+
+    def release(self) -> None:
+        """Breaks its reference cycles, which would keep old states until a garbage collection."""
+        self._context = self._config = self.tap = self.error = self.handled = None
 
     def enter(self) -> Context:
         """The context that its code runs in, which keeps its context variables to itself."""
@@ -195,10 +207,12 @@ class Job:
         return run.blueprint.state.build(run.values, run.stop - run.step)
 
     def write(self, chunk: Any) -> None:
-        """The stream writer."""
+        """The stream writer. Only the nearest reader who wants it gets the chunk."""
         self.touch()
         for sink in self.run.sinks:
-            sink.send(self.run.path, "custom", chunk)
+            if "custom" in sink.modes:
+                sink.send(self.run.path, "custom", chunk)
+                return
 
     def heartbeat(self) -> None:
         self.progress = time.monotonic()

@@ -141,7 +141,7 @@ async def open_subgraph(run: Run, given: Any, remembers: bool) -> None:
     may_exist = remembers or outer.attempts > 1 or (keeper and keeper.session.slots(outer))
     found = None
     if keeper is not None and may_exist:
-        found = await run.driver.blocking(keeper.session.latest, run.ns)
+        found = await run.driver.with_record(keeper.session.latest, run.ns)
     if keeper is not None and found is not None:
         checkpoint, tasks = found
         keeper.load(checkpoint, tasks if checkpoint.outer_task == outer.id else None)

@@ -25,7 +25,7 @@ from stepgraph.runtime.drivers import Place, here
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.signals import Pause
 
-__all__ = ["Asked", "Pause", "Slot", "interrupt", "lane", "take_slot"]
+__all__ = ["Asked", "Pause", "Slot", "interrupt", "lane", "open_call", "take_slot"]
 
 
 @dataclass(slots=True, eq=False)
@@ -77,12 +77,10 @@ def _where(job: Job) -> tuple[str, bool]:
     return key, thread != place[0] or waiter is not task
 
 
-def _match(
-    job: Job, entries: Sequence[Entry], key: str, concurrent: bool, content: bytes
-) -> Entry | None:
-    free = [entry for entry in entries if entry.lane == key and id(entry) not in job.taken]
-    in_line = (entry for entry in free if not (concurrent or entry.concurrent))
-    return next(in_line, None) or next((e for e in free if e.content == content), None)
+def _match(free: Sequence[Entry], key: str, concurrent: bool, content: bytes) -> Entry | None:
+    in_line = (entry for entry in free if entry.lane == key and not entry.concurrent)
+    alike = (entry for entry in free if entry.lane == key and entry.content == content)
+    return (None if concurrent else next(in_line, None)) or next(alike, None)
 
 
 def take_slot(job: Job, call: Any) -> Slot:
@@ -94,14 +92,29 @@ def take_slot(job: Job, call: Any) -> Slot:
             content = hashlib.blake2b(codec.encode(call), digest_size=12).digest()
     with _lock:
         if job.slots is None:
-            job.slots = job.run.keeper.session.slots(job) if job.run.keeper else ()
-        slot = _match(job, job.slots, key, concurrent, content)
-        if slot is None:
-            number = max((known.number + 1 for known in job.slots), default=0)
-            slot = Slot(key, concurrent, content, number)
-            job.slots = [*job.slots, slot]
-        job.taken |= {id(slot)}
+            job.slots = job.run.keeper.session.slots(job) if job.run.keeper else []
+        if job.free_slots is None:
+            job.free_slots = job.slots.copy()
+        if slot := _match(job.free_slots, key, concurrent, content):
+            job.free_slots.remove(slot)
+        else:
+            slot = Slot(key, concurrent, content, job.slots[-1].number + 1 if job.slots else 0)
+            job.slots.append(slot)
     return slot
+
+
+@contextlib.contextmanager
+def open_call(job: Job) -> Iterator[None]:
+    """Lets a job that pauses wait for a subgraph that it left running, as `gather` does."""
+    over = threading.Lock()
+    with over:
+        with _lock:
+            job.open_calls = [*job.open_calls, over]
+        try:
+            yield
+        finally:
+            with _lock:
+                job.open_calls = [other for other in job.open_calls if other is not over]
 
 
 def interrupt(value: Any, *, response_schema: Any = None) -> Any:
@@ -144,7 +157,8 @@ def _find(job: Job, value: Any, schema: Any, typed: bool) -> tuple[Job, Asked]:
         content = codec.encode(value) if keeper else b""
     except CodecError as error:
         raise CodecError(f"The question of node {job.name!r} cannot be stored: {error}.") from None
-    asked = _match(holder, holder.asked, key, concurrent, content)
+    free = [asked for asked in holder.asked if id(asked) not in holder.taken]
+    asked = _match(free, key, concurrent, content)
     if asked is None:
         peers = [e for e in holder.asked if (e.lane, e.concurrent) == (key, concurrent)]
         position = sum(peer.content == content or not concurrent for peer in peers)

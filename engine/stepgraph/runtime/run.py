@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from stepgraph.graph.blueprint import Blueprint, Join
+from stepgraph.graph.commands import Interrupt
 from stepgraph.graph.schema import Schema, Values
 from stepgraph.record.models import ROOT_KEY, Why
 from stepgraph.runtime.context import Config
@@ -65,7 +66,11 @@ class Run:
     lost = ""
     """A node that the checkpoint expects and the graph no longer has."""
     has_output = False
-    halted = False
+    paused = halted = False
+    attempt = 0
+    """The outer job's `broken_off` when it began."""
+    interrupts: Sequence[Interrupt] = ()
+    """The questions that it paused on."""
     _salt = ""
 
     def __init__(self, blueprint: Blueprint, driver: Driver, config: Config) -> None:
@@ -94,7 +99,16 @@ class Run:
         return self.keeper.parents | {self.ns: self.keeper.checkpoint_id} if self.keeper else {}
 
     def is_halted(self) -> bool:
-        return self.halted or (self.outer is not None and self.outer.run.is_halted())
+        outer = self.outer
+        if outer is None or self.halted:
+            return self.halted
+        return outer.broken_off != self.attempt or outer.run.is_halted()
+
+    def release(self) -> None:
+        """Breaks its reference cycles, so that its state is freed as soon as the call returns."""
+        for job in self.jobs:
+            job.release()
+        self.jobs, self.keeper, self.written = [], None, None
 
     def output(self) -> Any:
         return select(self.values, self.output_keys)

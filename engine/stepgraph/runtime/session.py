@@ -1,6 +1,7 @@
 """One call's hold on a thread, shared by a run and its subgraphs: position, answers and outcome."""
 
 import re
+import threading
 import time
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, Literal
@@ -46,6 +47,9 @@ class Session:
         self.prompts: dict[str, Stored] = {}
         self.in_use: set[str] = set()
         """The namespaces of the `checkpointer=True` subgraphs that are running."""
+        self.closed = False
+        """Whether the thread may be someone else's by now, so that nothing more is written."""
+        self._writing = threading.RLock()
         self._offered: dict[str, Any] = {}
         self._slots: dict[str, list[Slot]] = {}
 
@@ -96,7 +100,7 @@ class Session:
 
     def latest(self, ns: str) -> tuple[Checkpoint, dict[str, Task]] | None:
         """Where a subgraph stands on this branch."""
-        self.journal.flush()
+        self.write()
         history = self.journal.history
         line = history.line()
         checkpoint = history.latest(ns, line)
@@ -190,17 +194,28 @@ class Session:
         if self._lazy or not self.journal.dirty:
             return
         if self.record.db.path:
-            await driver.blocking(self.write)
+            await driver.with_record(self.write)
         else:
             self.write()
 
     def write(self) -> None:
-        self.journal.flush()
+        with self._writing:
+            if self.closed:
+                return
+            self.journal.flush()
         if self._watcher is not None:
             self._watcher.saved()
 
     def close(self, outcome: BaseException | None) -> None:
         """Notes how the run ended, and writes all that is left."""
+        with self._writing:
+            try:
+                self._end(outcome)
+                self.write()
+            finally:
+                self.closed = True
+
+    def _end(self, outcome: BaseException | None) -> None:
         if outcome is None:
             self.journal.end("finished")
         elif isinstance(outcome, Pause | Halted):
@@ -211,7 +226,6 @@ class Session:
             self.journal.end("paused", "stopped")
         if self._lazy:
             self._keep_only_last()
-        self.write()
 
     def _keep_only_last(self) -> None:
         """With `durability="exit"`, drops the steps that the root graph has moved past."""

@@ -60,4 +60,6 @@ def finish(config: Config) -> tuple[str | None, uuid.UUID | None]:
     for key in ("thread_id", "run_id", "assistant_id", "graph_id"):
         if key in config["configurable"]:
             config["metadata"].setdefault(key, config["configurable"][key])
+    if ns := config["configurable"].get("checkpoint_ns"):
+        config["metadata"].setdefault("checkpoint_ns", ns)
     return config.pop("run_name", None), config.pop("run_id", None)

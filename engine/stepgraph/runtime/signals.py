@@ -15,10 +15,10 @@ class Pause(BaseException):
 
 
 class ToParent(BaseException):
-    """Carries a `Command(graph=Command.PARENT)` out of a subgraph."""
+    """Carries a step's `Command(graph=Command.PARENT)`s out of a subgraph."""
 
-    def __init__(self, command: Command[Any]) -> None:
-        super().__init__(command)
-        self.command = command
+    def __init__(self, commands: list[Command[Any]]) -> None:
+        super().__init__(commands)
+        self.commands = commands
         self.has_left = False
         """Whether it is out of that subgraph, so that the next job it meets is the addressee."""

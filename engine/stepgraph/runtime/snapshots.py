@@ -46,11 +46,16 @@ def empty(config: Config) -> StateSnapshot:
 
 
 class Snapshots:
-    def __init__(self, history: History, blueprint_of: Callable[[Checkpoint], Blueprint]) -> None:
+    def __init__(
+        self, history: History, blueprint_of: Callable[[Checkpoint], Blueprint | None]
+    ) -> None:
+        """A subgraph with no blueprint in this program is shown as it was stored."""
         self.history, self._blueprint_of = history, blueprint_of
         self._prefixes: PrefixDecoder | None = None
         self._lines: dict[int, Line] = {}
         self._settings: dict[int, dict[str, Any]] = {}
+        self._moments: dict[int, Moment] = {}
+        self._begun: dict[int, dict[str, list[Checkpoint]]] = {}
         self._parents: dict[int | None, dict[str, str]] = {None: {}}
 
     def current(
@@ -81,6 +86,7 @@ class Snapshots:
         self, checkpoint: Checkpoint, line: Line, subgraphs: bool, live: Moment | None
     ) -> StateSnapshot:
         history, blueprint = self.history, self._blueprint_of(checkpoint)
+        nodes = blueprint.nodes if blueprint else {}
         rows: dict[str, list[Task]] = {}
         if checkpoint.due:
             found = history.step_rows(checkpoint, line)
@@ -88,20 +94,20 @@ class Snapshots:
                 rows.setdefault(row.id, []).append(row)
         values = history.values(checkpoint, among=self._prefixes)
         done = {name: own[-1] for name, own in rows.items() if own[-1].status == "done"}
-        if live and done:
+        if live and done and blueprint:
             values = self._with_pending(blueprint, values, checkpoint, done)
         due = list(enumerate(checkpoint.due))
         if len(due) > 1:  # Sends, then nodes as the graph declares them.
-            rank = {name: index for index, name in enumerate(blueprint.nodes)}
+            rank = {name: index for index, name in enumerate(nodes)}
             due.sort(key=lambda d: -1 if d[1].payload is not None else rank.get(d[1].node, 0))
         tasks = tuple(
-            self._task(blueprint, index, one, rows.get(one.id, []), live)._replace(
-                state=self._inner(blueprint, checkpoint, one, line, subgraphs, live)
+            self._task(index, one, rows.get(one.id, []), live)._replace(
+                state=self._inner(nodes.get(one.node), checkpoint, one, line, subgraphs, live)
             )
             for index, one in due
         )
         return StateSnapshot(
-            select(values, all_keys(blueprint)),
+            select(values, all_keys(blueprint)) if blueprint else values.get(ROOT_KEY, values),
             tuple(task.name for task in tasks if not (live and task.id in done)),
             self.config(checkpoint, checkpoint.n),
             self._metadata(checkpoint),
@@ -125,9 +131,7 @@ class Snapshots:
             return reduce.apply(blueprint, reduce.with_changes_in_place(values, jobs), jobs)
         return self.history.values(checkpoint)
 
-    def _task(
-        self, blueprint: Blueprint, index: int, due: Due, rows: list[Task], live: Moment | None
-    ) -> PregelTask:
+    def _task(self, index: int, due: Due, rows: list[Task], live: Moment | None) -> PregelTask:
         path = task_path(due.node, None if due.payload is None else index)
         if not rows:
             return PregelTask(due.id, due.node, path)
@@ -136,33 +140,52 @@ class Snapshots:
             pauses = ([q for q in row.questions if q.answer is None] for row in reversed(rows))
             questions = next(filter(None, pauses), [])
         else:
-            questions = _open_under(live, due.id)
+            questions = self._open_under(live, due.id)
         result = None
         if last.status == "done":
             result = events.result_of((w.key, value_of(history, w)) for w in last.writes)
-            result = result.get(ROOT_KEY) if ROOT_KEY in blueprint.keys else result
+            result = result.get(ROOT_KEY, result)
         error = f"{last.error.type}({last.error.message!r})" if last.error else None
         interrupts = tuple(interrupt_of(history, question) for question in questions)
         return PregelTask(due.id, due.node, path, error, interrupts, None, result)
 
     def _inner(
         self,
-        blueprint: Blueprint,
+        node: Node | None,
         checkpoint: Checkpoint,
         due: Due,
         line: Line,
         subgraphs: bool,
         live: Moment | None,
     ) -> Any:
-        node = blueprint.nodes.get(due.node)
-        began = live and any(level.outer_task == due.id for level in live.levels.values())
+        began = live and self._levels_under(live, due.id)
         if not began and (node is None or not node.graphs()):
             return None
         ns = f"{checkpoint.ns}|{due.node}:{due.id}".lstrip("|")
         config = {"configurable": {"thread_id": self.history.thread.id, "checkpoint_ns": ns}}
         if not subgraphs:
             return config
-        return self.current(ns, True, live or self.history.moment(line)) or empty(config)
+        if live is None and line.branch not in self._moments:
+            self._moments[line.branch] = self.history.moment(line)
+        return self.current(ns, True, live or self._moments[line.branch]) or empty(config)
+
+    def _levels_under(self, moment: Moment, task_id: str) -> list[Checkpoint]:
+        """Where the subgraphs that a task has begun stand."""
+        if moment.line.branch not in self._begun:
+            begun = self._begun[moment.line.branch] = {}
+            for level in moment.levels.values():
+                begun.setdefault(level.outer_task, []).append(level)
+        return self._begun[moment.line.branch].get(task_id, [])
+
+    def _open_under(self, moment: Moment, task_id: str) -> list[Question]:
+        """The open questions of a task and of the subgraphs that it runs."""
+        task = moment.tasks.get(task_id)
+        if task is None or task.status == "done":
+            return []
+        questions = [q for q in task.questions if q.answer is None and not q.inner]
+        for level in self._levels_under(moment, task_id):
+            questions += [q for due in level.due for q in self._open_under(moment, due.id)]
+        return questions
 
     def config(self, checkpoint: Checkpoint, n: int) -> Config:
         thread, parents = self.history.thread, self.parents(checkpoint)
@@ -196,15 +219,3 @@ def latest(history: History, ns: str, line: Line) -> Checkpoint | None:
     """A `checkpointer=True` subgraph is kept under its nodes' names alone."""
     bare = "|".join(part.partition(":")[0] for part in ns.split("|"))
     return history.latest(ns, line) or (history.latest(bare, line) if bare != ns else None)
-
-
-def _open_under(moment: Moment, task_id: str) -> list[Question]:
-    """The open questions of a task and of the subgraphs that it runs."""
-    task = moment.tasks.get(task_id)
-    if task is None or task.status == "done":
-        return []
-    questions = [q for q in task.questions if q.answer is None and not q.inner]
-    for level in moment.levels.values():
-        if level.outer_task == task_id:
-            questions += [q for due in level.due for q in _open_under(moment, due.id)]
-    return questions

@@ -1,5 +1,6 @@
 """A graph as a node of another: what goes in, and what comes back up."""
 
+import contextlib
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,8 +9,10 @@ from stepgraph.graph.commands import Overwrite
 from stepgraph.graph.schema import Key
 from stepgraph.record.history import History
 from stepgraph.record.models import START, Checkpoint
+from stepgraph.runtime.copies import ConflictError, merged
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.keeper import value_of
+from stepgraph.runtime.private import step_notes
 from stepgraph.runtime.run import Run
 
 
@@ -30,6 +33,8 @@ class Written:
         """Those that start from the parent's value as it is, without passing the reducer again."""
         self._writes: dict[str, list[Any]] = {}
         self._in_place: set[str] = set()
+        self._given: dict[str, Any] = {}
+        """Its input, if it began in an earlier run, since when the parent may have been edited."""
 
     def add(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
@@ -40,12 +45,13 @@ class Written:
         """Reads back what was written before the subgraph paused."""
         rows: list[int] = []
         while checkpoint.source != "input" and checkpoint.parent is not None:
-            rows[:0] = checkpoint.ran
+            rows += reversed(checkpoint.ran)
             checkpoint = history.checkpoint(checkpoint.parent)
-        for task in map(history.task, rows):
+        for task in map(history.task, reversed(rows)):
             if task.node != START:
                 writes = ((w.key, value_of(history, w)) for w in task.writes if w.key in self._keys)
                 self._note(writes, [write.key for write in task.in_place])
+        self._given = {w.key: history.value(w.value) for w in step_notes(checkpoint).input}
 
     def _note(self, writes: Iterable[tuple[str, Any]], in_place: Iterable[str]) -> None:
         self._in_place.update(in_place)
@@ -62,7 +68,7 @@ class Written:
             own = self._writes.get(name, [])
             if name in self._in_place and (name in self.seeded or not own):
                 if self._outer.send is None:
-                    in_place[name] = values[name]
+                    in_place[name] = self._with_edits(name, values[name])
             elif name not in self.shared:
                 writes += [(name, values[name])] if own else []
             elif any(type(value) is Overwrite for value in own):
@@ -70,6 +76,12 @@ class Written:
             else:
                 writes += [(name, value) for value in _folded(key, own)]
         self._outer.writes, self._outer.in_place = writes, in_place
+
+    def _with_edits(self, name: str, value: Any) -> Any:
+        if name in self._given:
+            with contextlib.suppress(ConflictError):  # The later change stands.
+                return merged(self._given[name], self._outer.run.values.get(name), value)
+        return value
 
 
 def _folded(key: Key, writes: list[Any]) -> list[Any]:

@@ -21,7 +21,7 @@ from stepgraph.runtime.job import Job
 from stepgraph.runtime.keeper import Source
 from stepgraph.runtime.routing import schedule, targets_after
 from stepgraph.runtime.run import Run
-from stepgraph.runtime.signals import Pause
+from stepgraph.runtime.signals import Pause, ToParent
 
 
 async def advance(run: Run) -> None:
@@ -46,6 +46,8 @@ async def advance(run: Run) -> None:
         except BaseException:
             _suspend(run, jobs)
             raise
+        for job in jobs:
+            job.release()
         run.resumed = False
         if run.after and _names_any(run.after, jobs):
             events.checkpoint(run)
@@ -117,10 +119,17 @@ def _report(job: Job) -> None:
 def _raise_trouble(jobs: Sequence[Job]) -> None:
     for job in jobs:
         if job.error is not None or job.paused:
-            errors = [job.error for job in jobs if job.error is not None]
-            if errors:  # A failure comes before the cancellations that it caused.
-                raise min(errors, key=lambda error: not isinstance(error, Exception))
-            raise Pause("question" if any(job.interrupts for job in jobs) else job.paused)
+            raise _trouble(jobs, job)
+
+
+def _trouble(jobs: Sequence[Job], first: Job) -> BaseException:
+    errors = [job.error for job in jobs if job.error is not None]
+    if failures := [error for error in errors if not isinstance(error, ToParent)]:
+        # A failure comes before the cancellations that it caused.
+        return min(failures, key=lambda error: not isinstance(error, Exception))
+    if errors:
+        return ToParent([c for e in errors if isinstance(e, ToParent) for c in e.commands])
+    return Pause("question" if any(job.interrupts for job in jobs) else first.paused)
 
 
 async def conclude(run: Run, jobs: list[Job], source: Source) -> None:

@@ -37,13 +37,14 @@ def _unpack(job: Job, result: Any) -> Writes:
     )
     writes: Writes = []
     gotos: list[Any] = []
+    upward: list[Command[Any]] = []
     for part in result if several else [result]:
         if isinstance(part, Send):
             gotos.append(part)
         elif not isinstance(part, Command):
             writes += _writes(job, part)
         elif part.graph == Command.PARENT and job.run.outer is not None:
-            raise ToParent(Command(update=part.update, goto=part.goto))
+            upward.append(Command(update=part.update, goto=part.goto))
         elif part.graph is not None:
             raise InvalidUpdateError(
                 f"{who(job)} addresses graph {part.graph!r}. A Command may address only "
@@ -52,6 +53,8 @@ def _unpack(job: Job, result: Any) -> Writes:
         else:
             writes += _writes(job, part.update, pairs=True)
             gotos += part.goto if isinstance(part.goto, list | tuple) else [part.goto]
+    if upward:
+        raise ToParent(upward)
     why = Why("goto", job.name)
     job.gotos = [target_of(job, goto, why) for goto in gotos if goto is not None]
     return writes
@@ -82,10 +85,10 @@ def _writes(job: Job, update: Any, *, pairs: bool = False) -> Writes:
     items: Iterable[tuple[Any, Any]]
     if isinstance(update, dict):
         items = update.items()
-    elif pairs and isinstance(update, list | tuple) and all(map(_is_pair, update)):
+    elif pairs and isinstance(update, list | tuple) and all(map(is_pair, update)):
         items = update
-    elif has_fields(type(update)):
-        items = _fields(update, blueprint)
+    elif (fields := _fields(update, blueprint)) is not None:
+        items = fields
     else:
         raise InvalidUpdateError(
             f"{who(job)} gave a {type(update).__name__}, and not a dict of state keys."
@@ -97,7 +100,7 @@ def _writes(job: Job, update: Any, *, pairs: bool = False) -> Writes:
     return [(str.__str__(key), value) for key, value in named if key in blueprint.keys]
 
 
-def _is_pair(item: Any) -> bool:
+def is_pair(item: Any) -> bool:
     return isinstance(item, tuple) and len(item) == 2
 
 
@@ -110,7 +113,7 @@ def _check(job: Job, keys: Iterable[Any], known: Collection[str]) -> None:
             )
 
 
-def _fields(state: Any, blueprint: Blueprint) -> Writes:
+def _fields(state: Any, blueprint: Blueprint) -> Writes | None:
     """A model's unset field is not written if it is None, nor if a reducer would add it again."""
     cls = type(state)
     if is_model(cls):
@@ -124,7 +127,9 @@ def _fields(state: Any, blueprint: Blueprint) -> Writes:
         ]
     if dataclasses.is_dataclass(cls):
         return [(field.name, getattr(state, field.name)) for field in dataclasses.fields(cls)]
-    return [(name, getattr(state, name)) for name in blueprint.keys if hasattr(state, name)]
+    if not has_fields(cls):
+        return None
+    return [(name, getattr(state, name)) for name in blueprint.keys if hasattr(state, name)] or None
 
 
 def _settled(blueprint: Blueprint, key: str, value: Any) -> Any:

@@ -35,7 +35,7 @@ async def update(
         else:
             _end(call, session, checkpoint, reason)
         if store:
-            await run.driver.blocking(session.write)
+            await run.driver.with_record(session.write)
     view = snapshots.Snapshots(session.journal.history, call.graph.blueprint_at)
     return checkpoint, view.config(checkpoint, checkpoint.n)
 
@@ -54,7 +54,7 @@ def _load(call: GraphCall, session: Session) -> tuple[Run, Checkpoint | None]:
         session.locate(target, afresh=call.options.afresh)
     level = target or session.moment.root
     if level is not None and level.ns:
-        root, run = run, Run(call.graph.blueprint_at(level), run.driver, run.config)
+        root, run = run, Run(call.graph.graph_at(level).blueprint, run.driver, run.config)
         run.ns, run.context, run.store = level.ns, root.context, root.store
         run.slot = (slot := step_notes(level).slot) and Slot(*slot)
     run.keeper = Keeper(run, session)
