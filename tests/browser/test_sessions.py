@@ -133,13 +133,16 @@ def test_an_agent_on_the_openai_client_is_stepped_approved_and_forked(page, tmp_
         debug.press("Continue", "waits for an answer")
         debug.field("Answer").fill('{"decisions": [{"type": "approve"}]}')
         debug.press("Send answer", "finished")
+        debug.tab("State")
         expect(debug.key("messages")).to_contain_text("The tool said: Refunded A-1001")
 
         debug.go_to(2)
+        debug.tab("Changes")
         debug.press("Answer differently")
         refusal = '{"decisions": [{"type": "reject", "message": "Too late"}]}'
         debug.dialog.get_by_label("Answer").fill(refusal)
         debug.press("Send answer")
+        debug.tab("State")
         expect(debug.key("messages")).to_contain_text(re.compile("The tool said: .*Too late"))
         expect(debug.field("Branch").locator("option")).to_have_count(2)
         assert len(api.requests) == 3
