@@ -16,6 +16,8 @@ class Draft:
     """What the form was drawn with. `typed`, in each method, is what has changed in it since."""
 
     text: str = "{}"
+    is_blank: bool = True
+    """Whether nothing has been put in it yet, so that the first example may be."""
     raw: bool = False
     """Whether the reader chose JSON over the form."""
     context: dict[str, Any] = field(default_factory=dict)
@@ -51,7 +53,12 @@ class Draft:
     def replace(self, text: str, shape: Shape, typed: Mapping[str, str]) -> None:
         """Draws the form again with another input, keeping the settings."""
         self.context, self.config = self._context(shape, typed), typed.get("config", self.config)
-        self.text = text
+        self.text, self.is_blank = text, False
+        self.revision += 1
+
+    def clear_settings(self) -> None:
+        """A resume lays the settings over a thread's own, so they must not come from another."""
+        self.context, self.config = {}, ""
         self.revision += 1
 
     def _context(self, shape: Shape, typed: Mapping[str, str]) -> dict[str, Any]:

@@ -59,7 +59,6 @@ def open_questions(session: Session) -> list[AnswerForm]:
 
 def _regions(session: Session, status: Status) -> dict[str, str]:
     shape, draft, dialog = session.scene.shape, session.draft, session.dialog
-    questions = [] if status.tone == "running" else open_questions(session)
     can_add = session.thread is not None and not session.scene.pending
     missing = []
     if session.thread and status.tone in ("paused", "failed") and session.live.state == "idle":
@@ -70,7 +69,7 @@ def _regions(session: Session, status: Status) -> dict[str, str]:
         "branches": render("session", "branches", session.scene.trail),
         "notices": render("session", "notices", session, _run_failure(session), missing),
         "live": render("session", "live", session.scene, _innermost(session)),
-        "questions": render("forms", "questions", session.scene, questions),
+        "questions": render("forms", "questions", session.scene, open_questions(session)),
         "input_header": render("forms", "input_header", session, draft.form(shape) is None),
         "input_fields": render("forms", "input_fields", draft, shape),
         "input_footer": render("forms", "input_footer", can_add, is_chat(shape)),

@@ -77,6 +77,7 @@ class Session:
             if place.thread:
                 history = self.workspace.record.history(place.thread)
                 self.switch_thread(place.thread)
+                self.draft.clear_settings()
                 self.info = self.workspace.graph_of(place.thread)
                 if place.checkpoint:
                     self.view_checkpoint(history.find(place.checkpoint).n)
@@ -146,8 +147,8 @@ class Session:
         if self.thread and (info is None or info.state == "recorded"):
             info = self.workspace.graph_of(self.thread_id)  # Its code may have loaded by now.
         self.info = info or (graphs[0] if graphs else GraphInfo("", "recorded"))
-        if self.info.examples and not self.draft.revision:
-            self.draft = Draft(self.info.examples[0].text, revision=1)
+        if self.info.examples and self.draft.is_blank:
+            self.draft.text, self.draft.is_blank = self.info.examples[0].text, False
 
     def _refresh_scene(self) -> None:
         old = self.scene

@@ -134,10 +134,10 @@ class Debugger {
     const position = Math.min(Math.round(this.position / stride) * stride, this.last);
     const frame = cache.frames.get(position);
     if (frame) {
-      if (stride === 1) list.follow(frame.row, cache.pages);
       if (frame !== this.frame) this.showFrame(frame);
       const running = this.following ? this.state.running : [];
       this.graph.show(frame, running, cache.focus.tab === "node" ? cache.focus.node : "");
+      if (stride === 1) list.follow(frame.row, cache.pages);
     }
     const pages = (margin) => (stride === 1 ? list.pagesInView(margin) : []);
     clearTimeout(this.prefetchTimer);

@@ -57,7 +57,10 @@ class GraphView {
       const mark = marks.get(key) ?? (visits ? "visited" : "");
       const isLit = mark === "lit" || mark === "running";
       if (isLit || mark === "failed" || mark === "asking") followed = key;
-      item.element.classList.toggle("selected", key === selected);
+      const isSelected = key === selected;
+      if (item.isSelected !== isSelected) {
+        item.element.classList.toggle("selected", (item.isSelected = isSelected));
+      }
       if (item.mark !== mark) {
         item.element.dataset.mark = item.mark = mark;
         item.element.ariaCurrent = isLit ? "true" : null;
@@ -84,11 +87,9 @@ class GraphView {
       always || offset + start < 0 || offset + start + length > room
         ? (room - length) / 2 - start
         : offset;
-    this.place({
-      x: centre(x, left, right - left, this.size.width),
-      y: centre(y, top, bottom - top, this.size.height),
-      scale,
-    });
+    const nextX = centre(x, left, right - left, this.size.width);
+    const nextY = centre(y, top, bottom - top, this.size.height);
+    if (nextX !== x || nextY !== y) this.place({ x: nextX, y: nextY, scale });
   }
 
   // A graph that would be smaller than `smallest` is shown in part, at a size that can be read.
@@ -137,8 +138,7 @@ class GraphView {
   place(view) {
     this.view = view;
     const transform = `translate(${view.x} ${view.y}) scale(${view.scale})`;
-    const world = this.svg?.querySelector(".world");
-    if (world?.getAttribute("transform") !== transform) world?.setAttribute("transform", transform);
+    this.svg?.querySelector(".world").setAttribute("transform", transform);
     this.cull();
   }
 

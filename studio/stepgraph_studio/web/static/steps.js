@@ -40,7 +40,10 @@ class StepList {
     this.selected = row;
     const lowest = Math.min(row + 2, this.length) * ROW_HEIGHT - this.height;
     const top = Math.max(0, Math.min(Math.max(this.top, lowest), (row - 1) * ROW_HEIGHT));
-    if (top !== this.top) this.scroller.scrollTop = this.top = top;
+    if (top === this.top) return;
+    this.top = top;
+    // Scrolling lays the page out, so it waits until all else has been changed.
+    queueMicrotask(() => (this.scroller.scrollTop = top));
   }
 
   // A page that is not in `pages` keeps its old rows until the new ones arrive.

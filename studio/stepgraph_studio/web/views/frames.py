@@ -43,7 +43,7 @@ def frame(scene: Scene, position: int, focus: Focus) -> Frame:
     view = StepView(scene, scene.trail, position, focus)
     try:
         panel = tab.render(scene, focus, view)
-    except RecordError as error:
+    except (RecordError, RecursionError) as error:
         panel = render("tabs", "unreadable", str(error))
     checkpoint = view.step.checkpoint
     return Frame(
