@@ -179,3 +179,33 @@ heavy = {"langgraph", "langchain_core", "pydantic", "asyncio", "streamlit"}
 print(sorted(heavy & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_a_model_in_a_router_is_heard_and_recorded(saved):
+    def route(state):
+        return model(stepgraph.END).invoke("x").content
+
+    graph = line(MessagesState, a=lambda state: None).add_conditional_edges("a", route)
+    app = saved(graph.set_conditional_entry_point(route))
+    assert len(app.stream({"messages": "hi"}, stream_mode="messages")) == 2
+    ran = [app.record.task(n) for checkpoint in app.record.checkpoints() for n in checkpoint.ran]
+    assert [(task.node, len(task.calls)) for task in ran] == [(START, 1), ("a", 1)]
+
+
+def test_only_what_a_node_returns_as_a_message_is_streamed_as_one(plain):
+    update = {"messages": [("user", "plain"), AIMessage("object")]}
+    app = plain(line(MessagesState, a=lambda state: stepgraph.Command(update=update)))
+    assert [m.content for m, _ in app.stream({}, stream_mode="messages")] == ["object"]
+
+
+def test_a_node_that_streams_a_subgraph_hears_it_as_in_langgraph(plain):
+    inner = line(a=lambda state: get_stream_writer()("inner")).compile()
+
+    def relay(state, config):
+        for chunk in inner.stream({}, stream_mode="custom"):
+            get_stream_writer()(chunk)
+        return {"box": list(line(a=say("a")).compile().stream({"box": 1}, config))[-1]}
+
+    app = plain(line(relay=relay))
+    assert app.stream({}, stream_mode="custom", subgraphs=True) == [((), "inner")]
+    assert app.run({})["box"] == {"seen": ["a"], "box": 1}

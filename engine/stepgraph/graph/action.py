@@ -28,14 +28,11 @@ class Action:
         """The keyword parameters to fill in."""
         self.quick = False
         """Whether its last call, as a router, was too short to be worth a thread or a commit."""
-        if (
-            isinstance(origin, dict)
-            or inspect.isgeneratorfunction(origin)
-            or inspect.isasyncgenfunction(origin)
-        ):
-            from langchain_core.runnables.base import coerce_to_runnable
+        yields = inspect.isgeneratorfunction(origin) or inspect.isasyncgenfunction(origin)
+        if yields or isinstance(origin, dict):
+            from langchain_core.runnables import RunnableLambda, RunnableParallel
 
-            self.origin = origin = coerce_to_runnable(origin)
+            self.origin = origin = RunnableLambda(origin) if yields else RunnableParallel(origin)
         if hasattr(origin, "invoke") and hasattr(origin, "ainvoke"):
             self.function, self.coroutine = origin.invoke, origin.ainvoke
             return

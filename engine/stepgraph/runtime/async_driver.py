@@ -175,7 +175,7 @@ class _TaskBatch:
         self._running: dict[asyncio.Task[None], Job] = {}
         self._ended: list[Job] = []
         self._changed = asyncio.Event()
-        for _ in range(min(limit, len(jobs))):
+        for _ in range(int(min(limit, len(jobs)))):
             self._start()
 
     def _start(self) -> None:

@@ -30,7 +30,7 @@ async def run_node(job: Job) -> None:
     handler = job.node.handler
     if handler is not None and isinstance(job.error, Exception):
         events.task_ended(job)
-        job.node, job.handled, job.error, job.slots = handler, job.error, None, None
+        job.node, job.handled, job.error = handler, job.error, None
         events.tasks_started([job])
         await _persist(job, _call_node)
     job.ended = time.time()
@@ -122,9 +122,10 @@ async def _call_node(job: Job) -> None:
         answered = job.asked or (job.resumed and job.slots)  # An answer is for one use only.
         if key is not None and run.cache is not None and not answered:
             run.cache.save(key, job)
-    job.results = job.writes
     if run.keeper is not None:
         run.keeper.state.take(job)
+    elif run.blueprint.impure and run.written is not None:
+        job.results = copy_of(job.results)  # The parent needs them untouched by any reducer.
     job.returned = True
 
 
@@ -139,7 +140,7 @@ async def _call(job: Job, state: Any) -> None:
         try:
             if node.subgraph is not None:
                 await cast("CompiledGraph", node.subgraph)._run_as_node(job, state)
-                result = Command(update=job.writes)
+                result = Command(update=job.results)
             else:
                 result = await run.driver.call(job, node.action, state)
                 take_result(job, result)

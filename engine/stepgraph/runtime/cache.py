@@ -47,7 +47,7 @@ class InMemoryCache:
             self._entries.pop(key, None)
             return False
         job.writes, job.in_place, job.gotos = copy_of(result)
-        job.cached = True
+        job.results, job.cached = job.writes, True
         return True
 
     def save(self, key: CacheKey, job: Job) -> None:

@@ -108,7 +108,11 @@ def copy_of(value: Any) -> Any:
 def same(a: Any, b: Any) -> bool:
     """Equality that also copes with arrays, whose `==` gives no single truth."""
     try:
-        return a is b or bool(a == b)
+        if a is b or a == b:
+            return True
+        cls: Any = type(a)  # A dataclass with `eq=False` is never equal to its copy.
+        unequal = cls.__eq__ is object.__eq__ and cls is type(b) and _kind(cls) == "object"
+        return unequal and _fields(a) == _fields(b)
     except (ValueError, TypeError):
         if type(a) is not type(b):
             return False

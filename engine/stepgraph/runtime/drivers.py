@@ -171,7 +171,7 @@ class _ThreadBatch:
 
     def __init__(self, work: Work, jobs: "list[Job]", limit: int) -> None:
         self._work, self._todo = work, collections.deque(jobs)
-        self._spare = min(limit, len(jobs)) - 1
+        self._spare = int(min(limit, len(jobs))) - 1
         self._threads = 1
         self._inbox: queue.SimpleQueue[Job | int] = queue.SimpleQueue()
         """Jobs that have ended, and changes in the number of threads."""

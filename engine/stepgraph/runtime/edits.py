@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stepgraph.errors import InvalidUpdateError, suggest
-from stepgraph.graph.blueprint import Join, Node
+from stepgraph.graph.blueprint import Node
 from stepgraph.graph.commands import Overwrite, Send
 from stepgraph.graph.schema import Values
 from stepgraph.record import codec
@@ -26,7 +26,6 @@ def given_job(run: Run, node: Node, update: Any) -> Job:
     job.started = job.ended = time.time()
     job.returned = job.unsaved = True
     take_result(job, update)
-    job.results = job.writes
     return job
 
 
@@ -53,22 +52,25 @@ async def edit_as(run: Run, name: str, update: Any) -> None:
         jobs = [
             job if due is replaced else due for due in run.jobs if due.returned or due is replaced
         ]
-    for due in run.jobs:
-        if due.name != name and due not in jobs and due.name in nodes:
-            _hold_back(run, due)
-    await conclude(run, reduce.in_write_order(jobs), "update")
+    passed_over = [
+        due
+        for due in run.jobs
+        if due.name != name and due.name in nodes and not (due.send or (replaced and due.returned))
+    ]
+    for due in passed_over:
+        if not due.node.defer:
+            _refill_joins(run, due)
+    released = [due for due in passed_over if due.node.defer]
+    await conclude(run, reduce.in_write_order(jobs), "update", released)
 
 
-def _hold_back(run: Run, job: Job) -> None:
-    """A join that was complete, or a deferred node that was released, is still owed its turn."""
-    sources = tuple(why.source for why in job.why if why.kind == "join")
-    if job.node.defer and job.send is None:
-        run.deferred[job.name] = job.why
-    elif sources:
-        joins = (join for node in run.blueprint.nodes.values() for join in node.joins)
-        for join in joins:
-            if join.target == job.name and set(join.needs) <= set(sources):
-                run.joins[Join(join.needs, job.name)] = set(join.needs)
+def _refill_joins(run: Run, job: Job) -> None:
+    """A join that was complete is still owed its turn."""
+    sources = {why.source for why in job.why if why.kind == "join"}
+    for node in run.blueprint.nodes.values() if sources else ():
+        for join in node.joins:
+            if join.target == job.name and sources.issuperset(join.needs):
+                run.joins[join] = set(join.needs)
 
 
 async def skip_step(run: Run) -> None:

@@ -71,6 +71,7 @@ class Job:
     asked: "Sequence[Asked]" = ()
     inner: Sequence[Question] = ()
     calls: Sequence[Call] = ()
+    stored_calls = 0
 
     # While its code runs.
     active = False
@@ -83,8 +84,8 @@ class Job:
     """The state that its routers see."""
     slots: "list[Slot] | None" = None
     """The subgraph calls that it has made, by number."""
-    free_slots: "list[Slot] | None" = None
-    """Those that this attempt has not made again."""
+    free_slots: "list[Slot]"
+    """Those of an earlier run that this attempt has not made again."""
     open_calls: "Sequence[threading.Lock]" = ()
     """A lock for each subgraph call that is running, held until it ends."""
     broken_off = 0
@@ -133,7 +134,7 @@ class Job:
         """Forgets the attempt before."""
         self.reset_context()
         self.paused, self.interrupts, self.inner, self.taken = "", (), (), frozenset()
-        self.free_slots = None
+        self.slots = None
 
     def reset_context(self) -> None:
         self._context = self._config = None

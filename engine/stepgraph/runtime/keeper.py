@@ -68,7 +68,7 @@ class Keeper:
         if run.slot is not None:
             slot = run.slot
             notes.graph = run.blueprint.signature
-            notes.slot = slot.lane, slot.concurrent, slot.content, slot.number
+            notes.slot = slot.lane, slot.concurrent, slot.content, slot.number, slot.began
         assert self.journal.run is not None
         checkpoint = Checkpoint(
             0,
@@ -146,7 +146,7 @@ class Keeper:
             row.error = failure_of(failure)
         if job.live is not None:
             row.output = list(job.live.output)
-        row.calls = list(job.calls)
+        row.calls, job.stored_calls = list(job.calls), len(job.calls)
         if job.gotos or job.handled or job.returned != (row.status == "done"):
             row.private = _pack(self._task_notes(job))
         job.row, job.unsaved = self.journal.add(row).n, False
@@ -229,12 +229,8 @@ class Keeper:
         if not notes.returned:
             return
         job.row, job.unsaved = row.n, row.status != "done"
-        job.started, job.ended, job.attempts, job.calls = (
-            row.started,
-            row.ended,
-            row.attempts,
-            row.calls,
-        )
+        job.started, job.ended, job.attempts = row.started, row.ended, row.attempts
+        job.calls, job.stored_calls = row.calls, len(row.calls)
         self._restore_writes(job, row.writes)
         job.stored_in_place = {write.key: history.stored(write.value) for write in row.in_place}
         job.in_place = {write.key: history.value(write.value) for write in row.in_place}

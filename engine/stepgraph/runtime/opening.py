@@ -136,27 +136,39 @@ async def apply_command(run: Run, given: Any) -> None:
 
 async def open_subgraph(run: Run, given: Any, remembers: bool) -> None:
     """Goes on where this call of the subgraph stood, if it had begun, or else starts it."""
-    keeper, outer = run.keeper, run.outer
-    assert outer is not None
-    may_exist = remembers or outer.attempts > 1 or (keeper and keeper.session.slots(outer))
-    found = None
-    if keeper is not None and may_exist:
-        found = await run.driver.with_record(keeper.session.latest, run.ns)
-    if keeper is not None and found is not None:
-        checkpoint, tasks = found
-        keeper.load(checkpoint, tasks if checkpoint.outer_task == outer.id else None)
-        if checkpoint.outer_task == outer.id:
-            if run.written is not None:
-                run.written.recall(keeper.journal.history, checkpoint)
-            _resume(run)
-            events.values(run)
-            return
+    outer, slot = run.outer, run.slot
+    assert outer is not None and slot is not None
+    may_exist = run.keeper is not None and (remembers or slot.resumes)
+    if may_exist and await run.driver.with_record(_take_up, run, outer.id, slot.resumes):
+        _resume(run)
+        events.values(run)
+        return
     if isinstance(given, Command) and not given.answers:
         await apply_command(run, given)
     elif isinstance(given, Command | None) and ROOT_KEY not in run.blueprint.keys:
         raise EmptyInputError(f"The subgraph in node {outer.name!r} has no input to start from.")
     else:
         start(run, given)
+
+
+def _take_up(run: Run, task_id: str, resumes: bool) -> bool:
+    """Loads what a subgraph has in the record, and tells whether that is this very call."""
+    keeper = run.keeper
+    assert keeper is not None
+    if (found := keeper.session.latest(run.ns)) is None:
+        return False
+    history, (checkpoint, tasks) = keeper.journal.history, found
+    if resumes and checkpoint.outer_task == task_id:
+        keeper.load(checkpoint, tasks)
+        if run.written is not None:
+            run.written.recall(history, checkpoint)
+        return True
+    while checkpoint.outer_task == task_id:  # It remembers nothing of a failed attempt.
+        if checkpoint.parent is None:
+            return False
+        checkpoint = history.checkpoint(checkpoint.parent)
+    keeper.load(checkpoint, None)
+    return False
 
 
 def pass_pause_up(run: Run, pause: Pause, interrupts: list[Interrupt]) -> None:

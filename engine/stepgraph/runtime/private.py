@@ -17,7 +17,7 @@ class StepNotes(Row):
     """Whether those routers each saw only their own task's writes."""
     graph: int = 0
     """In a subgraph, its blueprint's signature."""
-    slot: tuple[str, bool, bytes, int] | None = None
+    slot: tuple[str, bool, bytes, int, int] | None = None
     input: list[Write] = []
     limits: dict[str, Limits | None] = {}
 

@@ -46,6 +46,10 @@ class Slot(_Entry):
     """One call of a subgraph. Each after the first adds its number to the namespace."""
 
     number: int
+    began: int
+    """The thread's last row at the time."""
+    resumes: bool = True
+    """Whether an earlier run made it. Otherwise it starts afresh, even over a failed attempt's."""
 
 
 Entry = TypeVar("Entry", bound=_Entry)
@@ -86,19 +90,20 @@ def _match(free: Sequence[Entry], key: str, concurrent: bool, content: bytes) ->
 def take_slot(job: Job, call: Any) -> Slot:
     """The slot for a subgraph that a job calls, which `call` describes."""
     key, concurrent = _where(job)
-    content = b""
-    if concurrent and job.run.keeper:
+    keeper, content = job.run.keeper, b""
+    if concurrent and keeper:
         with contextlib.suppress(CodecError):  # The subgraph will name the key that is at fault.
             content = hashlib.blake2b(codec.encode(call), digest_size=12).digest()
     with _lock:
         if job.slots is None:
-            job.slots = job.run.keeper.session.slots(job) if job.run.keeper else []
-        if job.free_slots is None:
+            job.slots = keeper.session.slots(job) if keeper else []
             job.free_slots = job.slots.copy()
         if slot := _match(job.free_slots, key, concurrent, content):
             job.free_slots.remove(slot)
         else:
-            slot = Slot(key, concurrent, content, job.slots[-1].number + 1 if job.slots else 0)
+            number = job.slots[-1].number + 1 if job.slots else 0
+            began = keeper.journal.thread.last if keeper else 0
+            slot = Slot(key, concurrent, content, number, began, resumes=False)
             job.slots.append(slot)
     return slot
 

@@ -77,8 +77,8 @@ def with_changes_in_place(before: Values, jobs: Sequence[Job]) -> Values:
                 values[name] = value
                 continue
             try:
-                values[name] = merged(before.get(name, type(value)()), values[name], value)
-            except (ConflictError, TypeError):
+                values[name] = merged(_as_given(job, before, name), values[name], value)
+            except (ConflictError, TypeError, ValueError):
                 others = [other.name for other in jobs if name in other.in_place]
                 error = InvalidUpdateError(
                     f"Nodes {others} changed the same part of key {name!r} in place in one step. "
@@ -86,6 +86,14 @@ def with_changes_in_place(before: Values, jobs: Sequence[Job]) -> Values:
                 )
                 blame(job, error)
     return values
+
+
+def _as_given(job: Job, values: Values, name: str) -> Any:
+    """A value as a job got it: a typed schema may have converted it, or supplied a default."""
+    schema = job.node.schema
+    if schema.kind in ("model", "dataclass") and job.send is None:
+        return getattr(schema.build(values), name, None)
+    return values.get(name, type(job.in_place[name])())
 
 
 def set_views(blueprint: Blueprint, before: Values, after: Values, jobs: Sequence[Job]) -> None:
@@ -122,7 +130,7 @@ def validate(blueprint: Blueprint, values: Values, jobs: Sequence[Job]) -> None:
     if jobs[0].name == START and blueprint.input.kind == "model":
         try:
             blueprint.input.build(values)
-        except ValueError as error:
+        except Exception as error:
             blame(jobs[0], error)
         if blueprint.input is blueprint.state:
             return
@@ -136,13 +144,13 @@ def _validate_writes(schema: Schema, values: Values, jobs: Sequence[Job]) -> Non
         return
     try:
         schema.build(values)
-    except ValueError as error:
+    except Exception as error:
+        from pydantic import ValidationError
+
+        if not isinstance(error, ValidationError):  # A validator's own, which names no key.
+            blame(next((job for job in jobs if job.writes), jobs[0]), error)
         # A key may be missing until a later node writes it.
-        problems = [
-            p
-            for p in getattr(error, "errors", list)()
-            if (p["type"], len(p["loc"])) != ("missing", 1)
-        ]
+        problems = [p for p in error.errors() if (p["type"], len(p["loc"])) != ("missing", 1)]
         if not problems:
             return
         places = [".".join(map(str, problem["loc"])) for problem in problems]

@@ -72,8 +72,11 @@ def targets_after(run: Run, jobs: Sequence[Job]) -> list[Target]:
     return targets
 
 
-def schedule(run: Run, targets: Sequence[Target]) -> list[Job]:
-    """One job per Send, then one per node. Deferred nodes go when no other node is due."""
+def schedule(run: Run, targets: Sequence[Target], released: Sequence[Job] = ()) -> list[Job]:
+    """One job per Send, then one per node. Deferred nodes go when no other node is due.
+
+    Those `released` were due before an edit, and stay so unless it defers them again.
+    """
     nodes = run.blueprint.with_start
     jobs: list[Job] = []
     due: dict[str, list[Why]] = {}
@@ -87,6 +90,9 @@ def schedule(run: Run, targets: Sequence[Target]) -> list[Job]:
     if run.deferred and not due:
         due, run.deferred = run.deferred, {}
         run.joins = {join: seen for join, seen in run.joins.items() if len(seen) < len(join.needs)}
+    for job in released:
+        if job.name not in run.deferred:
+            due.setdefault(job.name, job.why)
     for name in sorted(due) if len(due) > 1 else due:
         jobs.append(Job(run, nodes[name], due[name]))
     if len(jobs) > 1:

@@ -60,12 +60,15 @@ class Session:
     ) -> None:
         """Moves to the current tip or to a checkpoint; with `ids`, to a pause that it once had."""
         journal, history = self.journal, self.journal.history
+        tip = None if target is None or afresh else positions.open_tip(history, target)
+        pause = None
+        if target is not None and ids is not None and (tip is None or _failed_for_good(tip)):
+            pause = positions.pause_row(history, target, ids)
         if target is None:
             self.moment = history.moment(self.moment.line) if journal.thread.key else self.moment
-        elif not afresh and (tip := positions.open_tip(history, target)):
+        elif tip is not None and pause is None:
             self.moment, journal.thread.branch = tip, tip.line.branch
         else:
-            pause = None if ids is None else positions.pause_row(history, target, ids)
             row = pause or target
             self.moment = history.moment(history.line(row.branch, row.n))
             self.at_tip = pause is not None
@@ -95,8 +98,12 @@ class Session:
         return journal.add(twin)
 
     def slots(self, job: Job) -> list[Slot]:
-        """The subgraph calls that an earlier run of a job began."""
-        return sorted(self._slots.get(job.id, ()), key=lambda slot: slot.number)
+        """The subgraph calls that an earlier run of a job began, in its last attempt."""
+        slots: list[Slot] = []
+        for slot in sorted(self._slots.get(job.id, ()), key=lambda slot: slot.number):
+            if not slots or slot.began >= slots[-1].began:
+                slots.append(slot)
+        return slots
 
     def latest(self, ns: str) -> tuple[Checkpoint, dict[str, Task]] | None:
         """Where a subgraph stands on this branch."""
@@ -146,7 +153,10 @@ class Session:
         if count:
             return f"{thread} has {count} open questions. Use Command(resume={{id: answer}})."
         if self.moment.root and self.moment.root.due:
-            return f"{thread} has no open question. To go on from where it stopped, pass None."
+            return (
+                f"{thread} has no open question. To go on from where it stopped, pass None. "
+                "To change an answer, send the new one with the config of its checkpoint."
+            )
         return f"{thread} has {'finished' if self.moment.root else 'never run'}, and asks nothing."
 
     def _accept(self, task: Task, question: Question, value: Any) -> None:
@@ -237,6 +247,11 @@ class Session:
         last.parent, last.ran = roots[0].parent, []
         journal.checkpoints = [row for row in journal.checkpoints if row.n >= last.n]
         journal.tasks = [row for row in journal.tasks if not roots[0].n < row.n < last.opened]
+
+
+def _failed_for_good(tip: Moment) -> bool:
+    """Whether a step has failed with nothing left to ask, so that only a new answer may mend it."""
+    return not tip.questions() and any(task.status == "failed" for task in tip.tasks.values())
 
 
 def is_by_id(resume: Any) -> bool:

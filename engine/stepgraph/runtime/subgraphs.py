@@ -1,6 +1,7 @@
 """A graph as a node of another: what goes in, and what comes back up."""
 
 import contextlib
+import copy
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,7 +10,7 @@ from stepgraph.graph.commands import Overwrite
 from stepgraph.graph.schema import Key
 from stepgraph.record.history import History
 from stepgraph.record.models import START, Checkpoint
-from stepgraph.runtime.copies import ConflictError, merged
+from stepgraph.runtime.copies import ConflictError, merged, same
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.keeper import value_of
 from stepgraph.runtime.private import step_notes
@@ -33,13 +34,32 @@ class Written:
         """Those that start from the parent's value as it is, without passing the reducer again."""
         self._writes: dict[str, list[Any]] = {}
         self._in_place: set[str] = set()
+        self._watched: dict[str, tuple[Any, Any]] = {}
+        """Reduced values, each with a shallow copy."""
         self._given: dict[str, Any] = {}
         """Its input, if it began in an earlier run, since when the parent may have been edited."""
 
     def add(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
             if job.name != START:
-                self._note(job.results, (*job.in_place, *job.stored_in_place))
+                writes = job.results
+                if job.node.subgraph is not None:
+                    writes = [write for write in writes if write[0] not in job.in_place]
+                self._note(writes, (*job.in_place, *job.stored_in_place))
+        if self._run.keeper is None:
+            # Only what a reducer has made anew needs watching: the rest is shared with the parent.
+            ours, theirs = self._run.values, self._outer.run.values
+            self._watched = {
+                name: (value, copy.copy(value))
+                for name in (key.name for key in self._run.blueprint.reduced)
+                if isinstance(value := ours.get(name), list | dict | set)
+                and name in self._keys
+                and value is not theirs.get(name)
+            }
+
+    def notice(self) -> None:
+        """With no checkpointer to do so, finds what a step's nodes have changed in place."""
+        self._in_place.update(name for name, pair in self._watched.items() if not same(*pair))
 
     def recall(self, history: History, checkpoint: Checkpoint) -> None:
         """Reads back what was written before the subgraph paused."""
@@ -63,12 +83,14 @@ class Written:
         """Makes it the outer job's result."""
         values = self._run.values
         writes: list[tuple[str, Any]] = []
+        within: list[tuple[str, Any]] = []  # Part of a change in place, and only shown to readers.
         in_place = {}
         for name, key in self._keys.items():
             own = self._writes.get(name, [])
             if name in self._in_place and (name in self.seeded or not own):
                 if self._outer.send is None:
                     in_place[name] = self._with_edits(name, values[name])
+                    within += [(name, value) for value in _folded(key, own)]
             elif name not in self.shared:
                 writes += [(name, values[name])] if own else []
             elif any(type(value) is Overwrite for value in own):
@@ -76,6 +98,7 @@ class Written:
             else:
                 writes += [(name, value) for value in _folded(key, own)]
         self._outer.writes, self._outer.in_place = writes, in_place
+        self._outer.results = writes + within
 
     def _with_edits(self, name: str, value: Any) -> Any:
         if name in self._given:

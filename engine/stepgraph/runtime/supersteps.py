@@ -132,18 +132,22 @@ def _trouble(jobs: Sequence[Job], first: Job) -> BaseException:
     return Pause("question" if any(job.interrupts for job in jobs) else first.paused)
 
 
-async def conclude(run: Run, jobs: list[Job], source: Source) -> None:
+async def conclude(run: Run, jobs: list[Job], source: Source, released: Sequence[Job] = ()) -> None:
     """Turns finished jobs, in write order, into the next checkpoint."""
     keeper = run.keeper
+    if run.written is not None:
+        run.written.notice()
     before, after = await _reduce_and_route(run, jobs)
     targets = targets_after(run, jobs)
-    following = schedule(run, targets)
+    following = schedule(run, targets, released)
     if keeper is not None:
         keeper.keep_payloads(following, jobs)
         state = keeper.state.capture(before, after, jobs)
     for job in jobs:
         if job.unsaved:
             _report(job)
+        elif keeper is not None and len(job.calls) > job.stored_calls:  # Its router's.
+            keeper.record(job)
     run.values, run.jobs = after, following
     run.step += 1
     if keeper is not None:

@@ -28,7 +28,7 @@ def take_result(job: Job, result: Any) -> None:
         writes = _unpack(job, result)
     if blueprint.reduced:
         writes = [(key, _settled(blueprint, key, value)) for key, value in writes]
-    job.writes = writes
+    job.writes = job.results = writes
 
 
 def _unpack(job: Job, result: Any) -> Writes:
