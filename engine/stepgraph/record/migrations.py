@@ -20,6 +20,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id integer primary key, base integer, cost integer not null, data blob not null)""",
         "create table sg_runs (id integer primary key, body blob not null)",
         "create table sg_branches (id integer primary key, body blob not null)",
+        "create table sg_notes (id integer primary key, text text not null, updated real not null)",
         "create table sg_shapes (digest text primary key, body blob not null)",
         """create table sg_items (
             namespace text not null, key text not null, created bigint not null,
@@ -29,5 +30,5 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     ),
 )
 
-THREAD_TABLES = ("sg_checkpoints", "sg_tasks", "sg_values", "sg_runs", "sg_branches")
+THREAD_TABLES = ("sg_checkpoints", "sg_tasks", "sg_values", "sg_runs", "sg_branches", "sg_notes")
 """The tables whose rows belong to a thread, by the range of their ids."""
