@@ -47,6 +47,7 @@ def describe(graph: Any, name: str = "", _outer: tuple[Any, ...] = ()) -> Shape:
     ]
     shape.input_schema = json_schema(builder.input_schema)
     shape.state_schema = json_schema(builder.state_schema)
+    shape.output_keys = list(builder.schemas[builder.output_schema])
     return shape
 
 
@@ -74,7 +75,11 @@ def function(runnable: Any) -> Any:
 def _reducer(channel: Any) -> str:
     reducer = getattr(channel, "operator", None) or getattr(channel, "reducer", None)
     if reducer is None:
-        return "add_messages" if type(channel).__name__ == "TranscriptChannel" else ""
+        kind = type(channel).__name__
+        if kind == "TranscriptChannel":
+            return "add_messages"
+        takes_one = kind.startswith("LastValue") or getattr(channel, "guard", False)
+        return "" if takes_one else kind
     return name_of(reducer).removeprefix("_")
 
 

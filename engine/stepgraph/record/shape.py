@@ -18,6 +18,8 @@ class KeyShape(Struct, omit_defaults=True):
     name: str
     type: str
     reducer: str = ""
+    aliases: list[str] = []
+    """Other names that an update may give it."""
 
 
 class NodeShape(Struct, omit_defaults=True):
@@ -63,3 +65,5 @@ class Shape(Struct, omit_defaults=True):
     context_schema: dict[str, Any] = {}
     interrupt_before: list[str] = []
     interrupt_after: list[str] = []
+    output_keys: list[str] = []
+    """The keys that it gives back to its caller, or to the graph that it is a node of."""
