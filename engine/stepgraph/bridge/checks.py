@@ -41,22 +41,6 @@ def check_state(schema: Any, state: Mapping[str, bytes]) -> None:
                 raise InvalidUpdateError(f"The edit does not fit the state: {error}") from None
 
 
-def converted_keys(graph: Any) -> list[str]:
-    """The keys that a pydantic state's own validators convert, so that they take other types."""
-    schema = getattr(getattr(graph, "builder", None), "state_schema", None)
-    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-        return []
-    declared = schema.__pydantic_decorators__
-    names = {
-        name
-        for validator in declared.field_validators.values()
-        if validator.info.mode != "after"
-        for name in validator.info.fields
-    }
-    whole = "*" in names or any(v.info.mode != "after" for v in declared.model_validators.values())
-    return [key for key in schema.model_fields if whole or key in names]
-
-
 def coerced(channel: Any, value: Any) -> Any:
     """Messages may be given as dicts, and need ids, also where they pass their reducer by."""
     reducer = getattr(channel, "operator", None)

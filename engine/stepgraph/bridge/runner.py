@@ -25,6 +25,7 @@ from stepgraph.bridge.session import Session
 from stepgraph.bridge.store import adapt
 from stepgraph.bridge.wiring import wiring_of
 from stepgraph.errors import AnswerError, EmptyInputError, InvalidUpdateError, UsageError, suggest
+from stepgraph.graph.schema import converted_keys
 from stepgraph.record import positions
 from stepgraph.record.history import Moment
 from stepgraph.record.longterm import BaseStore
@@ -60,7 +61,8 @@ class LangGraphRunner:
         if graph is None:
             return {}
         types = {key: channel.ValueType for key, channel in state_channels(graph).items()}
-        return types | dict.fromkeys(checks.converted_keys(graph), Any)
+        schema = getattr(getattr(graph, "builder", None), "state_schema", None)
+        return types | dict.fromkeys(converted_keys(schema), Any)
 
     def current_task(self) -> LiveTask | None:
         config = var_child_runnable_config.get() or {}

@@ -118,6 +118,21 @@ def is_model(cls: Any) -> bool:
     return pydantic is not None and isinstance(cls, type) and issubclass(cls, pydantic.BaseModel)
 
 
+def converted_keys(cls: Any) -> list[str]:
+    """The keys that a pydantic state's own validators convert, so that they take other types."""
+    if not is_model(cls):
+        return []
+    declared = cls.__pydantic_decorators__
+    names = {
+        name
+        for validator in declared.field_validators.values()
+        if validator.info.mode != "after"
+        for name in validator.info.fields
+    }
+    whole = "*" in names or any(v.info.mode != "after" for v in declared.model_validators.values())
+    return [key for key in cls.model_fields if whole or key in names]
+
+
 def has_fields(cls: Any) -> bool:
     """Whether a type declares keys, as a TypedDict, a dataclass or a model does."""
     cls = typing.get_origin(cls) if typing.get_origin(cls) not in (None, Annotated) else cls

@@ -9,6 +9,7 @@ from stepgraph.errors import UsageError
 from stepgraph.graph.blueprint import Compiled
 from stepgraph.graph.commands import Command
 from stepgraph.graph.describe import describe
+from stepgraph.graph.schema import converted_keys
 from stepgraph.record.longterm import BaseStore
 from stepgraph.record.shape import Shape
 from stepgraph.record.store import Record
@@ -43,8 +44,11 @@ class EngineRunner:
         return describe(self._graph, self._graph.label)
 
     def state_types(self, ns: str = "") -> Mapping[str, Any]:
-        graphs = reversed(self._graph.graphs_under(ns))
-        return {name: key.type for graph in graphs for name, key in graph.blueprint.keys.items()}
+        types: dict[str, Any] = {}
+        for graph in reversed(self._graph.graphs_under(ns)):
+            types |= {name: key.type for name, key in graph.blueprint.keys.items()}
+            types |= dict.fromkeys(converted_keys(graph.blueprint.state.cls), Any)
+        return types
 
     def start(self, request: Request, input: Any) -> None:
         if input is None:

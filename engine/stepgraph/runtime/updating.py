@@ -1,5 +1,6 @@
 """`update_state` from end to end: claim the thread, find the checkpoint, store the edit."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -23,8 +24,9 @@ async def update(
     """Applies the update that `make` gives for the addressed graph, and returns the checkpoint."""
     assert call.record is not None
     thread = thread_of(call.run.config["configurable"])
-    with call.record.claim(thread):
+    with call.record.claim(thread) if store else contextlib.nullcontext():
         session = call.open_session(thread)
+        session.closed = not store
         status, reason = session.journal.thread.status, session.journal.thread.reason
         call.begin("edit")
         run, level = _load(call, session)
@@ -34,8 +36,7 @@ async def update(
             session.journal.end(status, reason)
         else:
             _end(call, session, checkpoint, reason)
-        if store:
-            await run.driver.with_record(session.write)
+        await run.driver.with_record(session.write)
     view = snapshots.Snapshots(session.journal.history, call.graph.blueprint_at)
     return checkpoint, view.config(checkpoint, checkpoint.n)
 

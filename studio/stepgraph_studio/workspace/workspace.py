@@ -231,7 +231,6 @@ class Workspace:
         try:
             place = self._place(thread, None, checkpoint, None)
             edit = protocol.Edit(place, dict(texts), preview=True)
-            self._runs.let_go(thread)
             return self._supervisor.ask(edit, protocol.Edited, edit.place.graph).as_preview()
         except (UsageError, ThreadBusyError) as error:
             return EditPreview(errors=tuple(str(error).splitlines()))
