@@ -87,6 +87,19 @@ def find_target(target: str) -> Project:
     )
 
 
+def with_files(project: Project, files: list[Path]) -> Project:
+    """The project with those of `files` that it lacks, under their listed ids if they have any."""
+    sources = list(project.sources)
+    for file in files:
+        if file.is_file() and all(source.file != str(file) for source in sources):
+            source = _from_file(file, "").sources[0]
+            is_taken = any(source.id == other.id for other in sources)
+            sources.append(
+                msgspec.structs.replace(source, id=f"{source.id}.py") if is_taken else source
+            )
+    return msgspec.structs.replace(project, sources=tuple(sources))
+
+
 def folder_project(folder: Path) -> Project:
     """The project that a folder lies in, with no code to load: enough to find its record."""
     root = next((f for f in _enclosing(folder) if (f / CONFIG).is_file()), folder)

@@ -8,6 +8,7 @@
 import itertools
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -18,7 +19,7 @@ from stepgraph.record.models import Failure
 from stepgraph.record.store import Record
 from stepgraph_studio.workspace import protocol, recovery, stamps
 from stepgraph_studio.workspace.catalog import Catalog
-from stepgraph_studio.workspace.project import find_project
+from stepgraph_studio.workspace.project import find_project, with_files
 from stepgraph_studio.workspace.protocol import Worker
 from stepgraph_studio.workspace.runs import Active, Runs
 from stepgraph_studio.workspace.signals import POLL_SECONDS, Signals
@@ -49,6 +50,7 @@ class Supervisor:
         self._workers: dict[Worker, Failure | None] = {}
         """Those alive, each with the reason that we ended it, if we have."""
         self._stamps: dict[str, str] = {}
+        self._included: list[Path] = []
         self._asked: dict[int, Worker] = {}
         self._replies: dict[int, protocol.Reply] = {}
         self._numbers = itertools.count()
@@ -77,6 +79,7 @@ class Supervisor:
             self._stamps = {path: stamps.stamp(path) for path in self._stamps}
             try:
                 project = find_project(project.opened) if project.opened else project
+                project = with_files(project, self._included)
             except UsageError as error:
                 self.catalog.fail_all(Failure("UsageError", str(error)))
             else:
@@ -85,13 +88,20 @@ class Supervisor:
             self._dispatch()
             self._signals.notify()
 
+    def include(self, file: Path) -> str:
+        with self._lock:
+            self._included.append(file)
+            self.reload()
+            sources = self._opening.project.sources
+            return next((source.id for source in sources if source.file == str(file)), "")
+
     def submit(self, order: protocol.Order) -> None:
-        self._reload_if_saved()
+        self.reload_if_saved()
         self.runs.submit(order)
 
     def ask(self, query: protocol.Query, kind: type[T], graph: str | None = None) -> T:
         """Puts a query to the worker once `graph`, or all the code, has loaded. Blocks."""
-        self._reload_if_saved()
+        self.reload_if_saved()
         with self._lock:
             if self._current is None:
                 self._replace()
@@ -112,9 +122,9 @@ class Supervisor:
 
     def _poll(self) -> None:
         while not self._signals.closed.wait(POLL_SECONDS):
-            self._reload_if_saved()
+            self.reload_if_saved()
 
-    def _reload_if_saved(self) -> None:
+    def reload_if_saved(self) -> None:
         with self._lock:
             if self._watch and stamps.any_changed(self._stamps):
                 self.reload()

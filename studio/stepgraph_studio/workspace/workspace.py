@@ -9,6 +9,7 @@
 
 import uuid
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Self
 
 from stepgraph.errors import ThreadBusyError, UsageError, suggest
@@ -111,6 +112,14 @@ class Workspace:
     def reload(self) -> None:
         """Loads the code again in a new worker, as saving a file does."""
         self._supervisor.reload()
+
+    def catch_up(self) -> None:
+        """Starts a reload if a file was saved, so that no graph is `ready` with older code."""
+        self._supervisor.reload_if_saved()
+
+    def include(self, file: Path) -> str:
+        """Opens a further file, wherever it lies, and returns its graph's id."""
+        return self._supervisor.include(file.resolve())
 
     # Threads
 
