@@ -4,10 +4,12 @@ Each thread has two bytes in a file beside the database. A writer holds both. Ot
 to know try the second, so that looking never makes a real claim fail.
 """
 
+import contextlib
 import hashlib
 import os
 import sys
 import threading
+from collections.abc import Iterator
 
 from stepgraph.errors import RecordError, ThreadBusyError
 
@@ -48,9 +50,29 @@ class Claims:
         """A forked child inherits none of its parent's locks."""
         self._guard = threading.Lock()
         self._held: set[str] = set()
+        self._lenders: dict[str, int] = {}
+        self._borrowed: set[str] = set()
+
+    @contextlib.contextmanager
+    def lend(self, thread: str) -> Iterator[None]:
+        """Holds a claim across several calls, each of which takes and releases it as usual.
+
+        Only calls that the caller makes itself can take it, and one at a time.
+        """
+        self.take(thread)
+        self._lenders[thread] = threading.get_ident()
+        try:
+            yield
+        finally:
+            del self._lenders[thread]
+            self._borrowed.discard(thread)
+            self.release(thread)
 
     def take(self, thread: str) -> None:
         with self._guard:
+            if self._lenders.get(thread) == threading.get_ident() and thread not in self._borrowed:
+                self._borrowed.add(thread)
+                return
             if thread in self._held or not self._try(_offset(thread)):
                 self._tidy()
                 raise ThreadBusyError(
@@ -62,7 +84,9 @@ class Claims:
 
     def release(self, thread: str) -> None:
         with self._guard:
-            if thread in self._held:
+            if thread in self._lenders:
+                self._borrowed.discard(thread)
+            elif thread in self._held:
                 self._held.remove(thread)
                 if self._file is not None:
                     _unlock(self._file, _offset(thread) + 1)

@@ -1,5 +1,9 @@
 """The record's tables. Each entry of `MIGRATIONS` makes one format version from the one before."""
 
+MAY_WAIT = """status = 'paused' and reason in ('question', 'before') or status = 'failed'
+or branch <> 0 and status <> 'running'"""
+"""The threads in which something may wait for a person, or lie displaced by a fork."""
+
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """create table sg_threads (
@@ -27,6 +31,38 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             updated bigint not null, ttl bigint, expires bigint, value blob not null, vectors blob,
             primary key (namespace, key))""",
         "create index sg_items_by_expiry on sg_items (expires) where expires is not null",
+        f"create index sg_threads_waiting on sg_threads (key) where {MAY_WAIT}",
+        """create table sg_queue (
+            item text primary key, thread text not null, graph text not null,
+            checkpoint text not null, node text not null, since real not null, kind text not null,
+            title text not null, gist text not null, approvable integer not null,
+            words text not null)""",
+        "create index sg_queue_by_age on sg_queue (since, item, kind, graph)",
+        "create index sg_queue_by_thread on sg_queue (thread)",
+        """create table sg_queue_marks (
+            thread text primary key, thread_key integer not null, seen integer not null)""",
+        """create table sg_decisions (
+            id integer primary key autoincrement, decided real not null, reviewer text not null,
+            graph text not null, thread text not null, checkpoint text not null,
+            item text not null, title text not null, gist text not null, verdict text not null,
+            reason text not null, shown text not null, changes text not null, sent text not null,
+            words text not null)""",
+        "create index sg_decisions_by_item on sg_decisions (item)",
+        """create table sg_outcomes (
+            decision integer primary key, concluded real not null, outcome text not null,
+            detail text not null)""",
+        *(
+            f"""create trigger {table}_no_{verb} before {verb} on {table}
+            begin select raise(abort, 'the decision log is only ever added to'); end"""
+            for table in ("sg_decisions", "sg_outcomes")
+            for verb in ("update", "delete")
+        ),
+        """create table sg_errands (
+            decision integer primary key, thread text not null, item text not null unique,
+            plan blob not null, begun integer not null)""",
+        """create table sg_reviewers (
+            name text primary key, digest text not null unique, created real not null,
+            revoked real)""",
     ),
 )
 
