@@ -5,7 +5,7 @@ tasks' results, answers and subgraphs. Everything else takes a new id, and so ha
 """
 
 import copy
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -13,13 +13,13 @@ import msgspec
 from langgraph.checkpoint.base.id import uuid6
 from msgspec.structs import replace
 
-from stepgraph.bridge import internals, planning
+from stepgraph.bridge import internals, planning, values
 from stepgraph.bridge.internals import JOIN, TO
 from stepgraph.bridge.private import RESULT_KEYS, Schedule, Sent, ledger_of
 from stepgraph.bridge.scribe import Level, Scribe, Source
 from stepgraph.bridge.wiring import Route, Wiring
 from stepgraph.record.history import Moment
-from stepgraph.record.models import END, Checkpoint, Due, Why
+from stepgraph.record.models import END, Checkpoint, Due, Task, Why
 
 Target = tuple[str, Sent | None, Why]
 Ask = Callable[[str], list[Target] | None]
@@ -61,6 +61,19 @@ class Draft:
         self._signal(targets)
         self._send([target for target in targets if target[1] is not None], targets)
         self._release_deferred()
+
+    def drop_all(self, finished: Sequence[Task]) -> None:
+        """Leaves nothing due. What the step's finished tasks wrote is kept."""
+        channels = self._wiring.channels
+        for write in (write for task in finished for write in task.writes):
+            value, key = self._history.stored(write.value).data, write.key
+            if key in channels and key in self.state and not write.overwrite:
+                channel = channels[key].from_checkpoint(values.decode(self.state[key]))
+                channel.update([values.decode(value)])
+                value = values.encode(channel.checkpoint(), f"key {key!r}")
+            self.replace({**self._changed, key: value})
+        self.schedule = self.schedule._replace(signals={}, sends=self.schedule.sends and [])
+        self._targets = []
 
     def _old_targets(self) -> list[Target]:
         row, schedule = self._level.row, self._level.schedule

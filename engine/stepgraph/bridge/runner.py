@@ -140,6 +140,21 @@ class LangGraphRunner:
             request.watcher.saved()
             return dataclasses.replace(edited, checkpoint=row.n)
 
+    def end(self, request: Request) -> None:
+        with self._session(request) as session:
+            scribe = session.scribe
+            tip = scribe.journal.history.moment()
+            if tip.root is None:
+                raise UsageError(f"Thread {request.thread!r} has no run to end.")
+            tasks = (tip.tasks.get(due.id) for due in tip.root.due)
+            draft = Draft(scribe, scribe.load(tip.root), wiring_of(self._graph), "update", None)
+            draft.drop_all([task for task in tasks if task and task.status == "done"])
+            with session.writing():
+                self._begin(session, "edit", request)
+                draft.store()
+                session.end()
+            request.watcher.saved()
+
     def _draft(
         self,
         session: Session,
