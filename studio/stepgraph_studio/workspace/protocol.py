@@ -89,6 +89,8 @@ class Order(Message, frozen=True):
     afresh: bool = False
     step: bool = False
     breakpoints: frozenset[NodePath] = frozenset()
+    decided: bool = False
+    """Whether to carry out the thread's stored decisions instead. No breakpoint holds those."""
 
 
 class Proceed(Message, frozen=True):

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from stepgraph.errors import ThreadBusyError, UsageError, suggest
 from stepgraph.record.models import Origin, Status, Thread
 from stepgraph.record.store import Record
@@ -195,6 +197,11 @@ class Workspace:
             recorded.require_settings(self.record.history(thread), place.settings)
         order = protocol.Order(place, answers=dict(answers or {}), afresh=afresh, step=step)
         self._supervisor.submit(order)
+
+    def carry_out(self, thread: str) -> None:
+        """Acts on the decisions that the record holds for a thread, and stores their outcomes."""
+        place = replace(self._place(thread, None, None, None), origin="review")
+        self._supervisor.submit(protocol.Order(place, decided=True))
 
     def stop(self, thread: str) -> None:
         """Pauses a run. A node that does not end at once is ended with its worker."""

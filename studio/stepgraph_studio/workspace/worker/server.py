@@ -12,6 +12,7 @@ from stepgraph.record.secrets import scrub
 from stepgraph.record.store import Record
 from stepgraph_studio.workspace import protocol
 from stepgraph_studio.workspace.worker import leaves, queries, running
+from stepgraph_studio.workspace.worker.deciding import Carrier
 from stepgraph_studio.workspace.worker.loading import Loader
 from stepgraph_studio.workspace.worker.output import Capture
 from stepgraph_studio.workspace.worker.stepping import Stepper
@@ -59,7 +60,10 @@ class Server:
                 runner, request = stack.enter_context(running.opened(self._loader, order.place))
                 stack.enter_context(self._capture.following(runner, stepper.printed))
                 request.watcher = stepper
-                running.carry_out(order, runner, request)
+                if order.decided:
+                    Carrier(self._record, runner, request).carry_out()
+                else:
+                    running.carry_out(order, runner, request)
         except BaseException as error:
             refusal = _explain(error)
         del self._steppers[order.place.thread]

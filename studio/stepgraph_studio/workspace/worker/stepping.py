@@ -33,6 +33,7 @@ class Stepper(Watcher):
         self._thread, self._record, self._send = order.place.thread, record, send
         self._hold_seconds = hold_seconds
         self._starts = order.input is not None
+        self._decided = order.decided
         self._last_row = thread.last if (thread := record.thread(self._thread)) else 0
         self._changed = threading.Condition()
         self._stepping = order.step
@@ -72,7 +73,8 @@ class Stepper(Watcher):
         with self._changed:
             first = gate.ns not in self._entered
             self._entered.add(gate.ns)
-            if not (self._halt or gate.reentry or (first and self._stood_at(gate))):
+            passes = self._decided or gate.reentry or (first and self._stood_at(gate))
+            if not (self._halt or passes):
                 path = node_path(gate.ns)
                 if any((*path, node) in self.breakpoints for node in gate.nodes):
                     self._stepping, self._steps_owed = True, 0

@@ -1,0 +1,162 @@
+"""Carrying out a thread's stored decisions, each once, however many processes try or die.
+
+- The thread's claim is held from the check to the outcome, so nothing can come between them.
+- An errand is marked as begun before it touches the thread. The runs after that mark then tell
+  whoever finds it next how far it got, and that one does only what is left.
+"""
+
+from typing import Any
+
+from stepgraph.errors import StepgraphError, ThreadBusyError
+from stepgraph.record import codec
+from stepgraph.record.decisions import Decisions, Errand, Outcome, Plan
+from stepgraph.record.history import History
+from stepgraph.record.models import EDIT, START, PauseReason, Status
+from stepgraph.record.secrets import scrub
+from stepgraph.record.store import Record
+from stepgraph.runtime.interface import Request, Runner
+from stepgraph_studio.analysis import plain, waiting
+from stepgraph_studio.workspace.worker import typed
+
+_MOST_RESUMES = 4
+"""A run that keeps taking its process down is given up after this many."""
+_MOVED_ON = "The run had moved on before the decision could be carried out."
+
+
+class Carrier:
+    def __init__(self, record: Record, runner: Runner, request: Request) -> None:
+        self._record, self._runner, self._request = record, runner, request
+        self._decisions = Decisions(record.db)
+
+    def carry_out(self) -> None:
+        thread = self._request.thread
+        with self._record.db.claims.lend(thread):
+            while errands := self._decisions.errands(thread):
+                if not (begun := [errand for errand in errands if errand.begun]):
+                    self._begin(errands)
+                elif not self._finish(begun):
+                    return
+
+    def _history(self) -> History:
+        return self._record.history(self._request.thread)
+
+    def _begin(self, errands: list[Errand]) -> None:
+        history = self._history()
+        shape = waiting.recorded_shape(history, self._record.shape)
+        keys = {wait.key for wait in waiting.waits(history, shape)}
+        for errand in errands:
+            if errand.item not in keys:
+                self._decisions.conclude(errand, "overtaken", _MOVED_ON)
+        self._decisions.begin([e for e in errands if e.item in keys], history.thread.last)
+
+    def _finish(self, errands: list[Errand]) -> bool:
+        """Tells whether they are concluded. A run that was halted is left for the next try."""
+        history, first = self._history(), errands[0]
+        runs = history.runs(after=first.begun)
+        if history.thread.salt != first.plan.salt or any(r.origin != "review" for r in runs):
+            took_effect = bool(runs) and (runs[0].origin, runs[0].kind) == ("review", "resume")
+            for errand in errands:
+                if took_effect:
+                    self._decisions.conclude(errand, "stopped", "Someone else took the run over.")
+                else:
+                    self._decisions.conclude(errand, "overtaken", _MOVED_ON)
+            return True
+        refusal = ""
+        try:
+            self._act(errands, history)
+        except ThreadBusyError:
+            raise
+        except StepgraphError as error:
+            refusal = scrub(str(error))
+        history = self._history()
+        if not refusal and history.thread.reason == "stopped":
+            return False
+        unanswered = {wait.key for wait in waiting.questions(history, history.moment())}
+        for errand in errands:
+            if refusal and (errand.item in unanswered or not errand.plan.question):
+                self._decisions.conclude(errand, "refused", refusal)
+            else:
+                self._decisions.conclude(errand, *_outcome(history, errand))
+        return True
+
+    def _act(self, errands: list[Errand], history: History) -> None:
+        plan, begun = errands[0].plan, errands[0].begun
+        runs = history.runs(after=begun)
+        if plan.end:
+            if history.thread.status != "finished":
+                self._runner.end(self._request)
+            return
+        if plan.edits and not runs:
+            self._edit(plan, history)
+            history = self._history()
+        resumes = sum(run.kind == "resume" for run in runs)
+        if resumes and not _was_cut_short(history):
+            return
+        moment = history.moment()
+        # A resume passes whatever pause it starts at, so one that nobody has seen must end here.
+        unseen = any(
+            item.checkpoint.opened > begun or (not plan.question and item.key not in plan.nodes)
+            for item in waiting.guarded(moment, self._runner.describe())
+            if runs or plan.edits
+        )
+        if unseen:
+            self._close("paused", "before")
+        elif moment.root is None or not moment.root.due:
+            self._close("finished")
+        elif resumes >= _MOST_RESUMES:
+            self._close("failed")
+        else:
+            unanswered = {wait.key for wait in waiting.questions(history, moment)}
+            answers = {e.plan.question: _answer(e.plan) for e in errands if e.item in unanswered}
+            self._runner.resume(self._request, answers or None)
+
+    def _edit(self, plan: Plan, history: History) -> None:
+        checkpoint = history.checkpoint(plan.checkpoint)
+        refs = history.refs(checkpoint)
+        given = {
+            key: plain.parse(text, f"The value of {key!r}") for key, text in plan.edits.items()
+        }
+        old = {key: history.value(refs[key]) for key in given if key in refs}
+        values = typed.fit_state(given, old, self._runner.state_types(checkpoint.ns))
+        self._request.checkpoint = checkpoint.n
+        try:
+            self._runner.edit(self._request, values)
+        finally:
+            self._request.checkpoint = None
+
+    def _close(self, status: Status, reason: PauseReason = "") -> None:
+        journal = self._record.journal(self._request.thread, self._history().thread.runtime)
+        last = journal.history.runs()[-1]
+        journal.run = last if last.ended is None else None
+        journal.end(status, reason)
+        journal.flush()
+
+
+def _answer(plan: Plan) -> Any:
+    given = plain.parse(plan.answer, "The answer")
+    return typed.fit(given, codec.decode(plan.like), path="answer") if plan.like else given
+
+
+def _was_cut_short(history: History) -> bool:
+    """Whether the last run ended for a reason that lies outside the graph."""
+    thread, error = history.thread, history.runs()[-1].error
+    if thread.status == "failed" and error is not None and error.type == "WorkerExited":
+        return not any(task.status == "failed" for task in history.moment().tasks.values())
+    return thread.status == "running" or thread.reason == "stopped"
+
+
+def _outcome(history: History, errand: Errand) -> tuple[Outcome, str]:
+    rows = [row for row in history.task_rows(after=errand.begun) if row.node not in (START, EDIT)]
+    done = list(dict.fromkeys(row.node for row in rows if row.status == "done"))
+    ran = f"Ran {', '.join(done)}. " if done else ""
+    if errand.plan.end:
+        return "finished", f"The run ended without {', '.join(errand.plan.nodes)}."
+    if history.thread.status == "finished":
+        return "finished", f"{ran}The run finished."
+    if history.thread.status == "paused":
+        asks = history.thread.reason in ("question", "before")
+        return "waiting", f"{ran}The run {'waits for another decision' if asks else 'is paused'}."
+    node = next((row.node for row in rows if row.status == "failed"), "The run")
+    error = history.runs()[-1].error
+    cause = (error.message or error.type) if error else "its process kept ending."
+    return "failed", f"{ran}{node} failed: {cause}"
