@@ -3,27 +3,13 @@
 class LiveDebugger {
   constructor(root, data) {
     this.data = data;
-    this.offline = root.querySelector(".offline");
-    this.app = new Debugger(root, (message) => this.send(message), () => this.changed());
-    this.connect();
-  }
-
-  connect() {
-    this.socket = new WebSocket(`ws://${location.host}${this.data.socket}`);
-    this.socket.onopen = () => {
-      this.offline.hidden = true;
+    this.app = new Debugger(root, (message) => this.line.send(message), () => this.changed());
+    const opened = () => {
       this.app.disconnected();
       this.app.open(this.app.state ? this.where() : this.data.place);
     };
-    this.socket.onmessage = (event) => this.app.receive(JSON.parse(event.data));
-    this.socket.onclose = () => {
-      this.offline.hidden = false;
-      this.retry = setTimeout(() => this.connect(), 2000);
-    };
-  }
-
-  send(message) {
-    if (this.socket.readyState === WebSocket.OPEN) this.socket.send(JSON.stringify(message));
+    const receive = (message) => this.app.receive(message);
+    this.line = new Line(data.socket, root.querySelector(".offline"), opened, receive);
   }
 
   // Streamlit calls this on every rerun. Only a new `visit` means that the reader chose a place.
@@ -59,10 +45,8 @@ class LiveDebugger {
   }
 
   destroy() {
-    clearTimeout(this.retry);
     clearTimeout(this.lull);
-    this.socket.onclose = this.socket.onmessage = null;
-    this.socket.close();
+    this.line.close();
     this.app.destroy();
   }
 }
