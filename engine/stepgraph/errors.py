@@ -1,7 +1,7 @@
 """Every error that Stepgraph raises, under one base class."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
 
 class StepgraphError(Exception):
@@ -58,6 +58,10 @@ class NodeTimeoutError(StepgraphError):
         super().__init__(
             f"Node {node!r} passed its {kind} timeout of {self.timeout} s after {elapsed:.3f} s."
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets it cross processes, although its constructor does not take its `args`."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class RecordError(StepgraphError):

@@ -4,6 +4,8 @@ import asyncio
 import concurrent.futures
 import contextlib
 import gc
+import itertools
+import pickle
 import threading
 import weakref
 
@@ -167,3 +169,30 @@ def test_a_call_leaves_no_run_for_the_garbage_collector(saver, no_collection, la
     with contextlib.suppress(ZeroDivisionError):
         graph.invoke({}, THREAD)
     assert runs() == before
+
+
+@pytest.mark.parametrize("statement", ["begin immediate", "commit"])
+@pytest.mark.parametrize("nth", [0, 1])
+def test_ctrl_c_during_a_write_loses_and_repeats_nothing(saver, monkeypatch, statement, nth):
+    calls, database, seen = [], saver.record.db, itertools.count()
+    graph = line(a=counted(calls, "a"), b=counted(calls, "b")).compile(saver)
+    graph.shape_in(saver.record)
+    rows = database.rows
+
+    def interrupted(sql, *parameters):
+        result = rows(sql, *parameters)
+        if sql == statement and next(seen) == nth:
+            raise KeyboardInterrupt
+        return result
+
+    monkeypatch.setattr(database, "rows", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        graph.invoke({}, THREAD)
+    assert saver.record.thread("t").reason == "stopped"
+    assert graph.invoke(None, THREAD)["seen"] == calls == ["a", "b"]
+
+
+def test_a_timeout_error_can_cross_processes():
+    error = NodeTimeoutError("a", 2.0, kind="run", run_timeout=1.0)
+    twin = pickle.loads(pickle.dumps(error))
+    assert (str(twin), twin.node, twin.timeout) == (str(error), "a", 1.0)

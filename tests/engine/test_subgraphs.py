@@ -1,6 +1,8 @@
 """Graphs inside graphs: what crosses the boundary, and what they remember."""
 
+import copy
 import operator
+import threading
 from typing import Annotated, TypedDict
 
 import pytest
@@ -94,8 +96,6 @@ def test_what_a_subgraph_remembers_can_be_read_and_edited(saved):
 
 
 def test_a_remembering_subgraph_cannot_run_twice_at_once(saver):
-    import threading
-
     both = threading.Event()
     inner = line(a=lambda state: both.wait(5) and None).compile(True)
 
@@ -148,3 +148,20 @@ def test_a_subgraph_inherits_context_store_and_settings(plain):
         app = plain(line(nested=nested), store=store)
         output = app.run({}, {"configurable": {"user": "u"}}, context={"model": "m"})
         assert output["box"] == ("u", {"model": "m"}, store)
+
+
+def test_after_an_edit_a_node_may_call_another_subgraph(saved):
+    refund, replace = line(refund=ask("refund?")).compile(), line(replace=ask("replace?")).compile()
+    app = saved(line(call=lambda s: (refund if s["box"] == "refund" else replace).invoke({})))
+    app.run({"box": "refund"})
+    app.edit({"box": "replace"})
+    assert [question.value for question in app.run()["__interrupt__"]] == ["replace?"]
+    assert list(app.questions()) == ["replace?"]
+    assert app.run(Command(resume="yes"))["seen"] == [("replace?", "yes")]
+
+
+def test_a_deep_copy_of_a_nodes_config_still_nests(saved):
+    inner = line(gate=ask("?")).compile()
+    app = saved(line(call=lambda state, config: inner.invoke({}, copy.deepcopy(config))))
+    app.run({})
+    assert app.run(Command(resume=1))["seen"] == [("?", 1)]

@@ -228,8 +228,11 @@ def tools_condition(state: Any, messages_key: str = "messages") -> Literal["tool
 
 def _finish(outcomes: Sequence[_Outcome], key: str | None) -> Any:
     raised = [outcome.raised for outcome in outcomes if outcome.raised is not None]
-    if raised:  # A failure comes first, so that no pause hides it; no jump hides a question.
-        raise min(raised, key=lambda e: (isinstance(e, ToParent), isinstance(e, Pause)))
+    if troubles := [error for error in raised if not isinstance(error, ToParent)]:
+        # A failure comes first, so that no pause hides it; no jump hides a question.
+        raise min(troubles, key=lambda error: isinstance(error, Pause))
+    if raised:
+        raise ToParent.joined([error for error in raised if isinstance(error, ToParent)])
     return tool_results.combine([outcome.value for outcome in outcomes], key)
 
 

@@ -61,6 +61,8 @@ class Database:
             if not self._depth:
                 self.rows("begin immediate")  # A deferred one fails at once under contention.
         except BaseException:
+            if not self._depth and self.connection.in_transaction:  # Ctrl-C came just after it.
+                self.connection.rollback()
             self.lock.release()
             raise
         self._depth += 1

@@ -1,5 +1,6 @@
 """Reading one thread. Nothing here writes, and nothing runs users' code."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -22,9 +23,11 @@ from stepgraph.record.models import (
     Thread,
 )
 from stepgraph.record.prefixes import PrefixDecoder
+from stepgraph.record.shape import Shape
 from stepgraph.record.values import CACHE_BYTES, Stored, ValueReader
 
 T = TypeVar("T")
+_BATCH = 500
 _checkpoint = msgspec.msgpack.Decoder(Checkpoint)
 _task = msgspec.msgpack.Decoder(Task)
 _run = msgspec.msgpack.Decoder(Run)
@@ -32,7 +35,7 @@ _branch = msgspec.msgpack.Decoder(Branch)
 _refs = msgspec.msgpack.Decoder(dict[str, Ref])
 
 
-@dataclass(slots=True)
+@dataclass
 class Moment:
     """Everything in flight at the end of a line."""
 
@@ -52,13 +55,28 @@ class Moment:
 
     def questions(self) -> list[tuple[Task, Question]]:
         """The open questions, each once, with the task that asked."""
-        return [
-            (task, question)
-            for task in self.tasks.values()
-            if task.status != "done"
-            for question in task.questions
-            if question.answer is None and not question.inner
-        ]
+        return [(task, question) for task in self.tasks.values() for question in self.asks(task)]
+
+    def asks(self, task: Task) -> list[Question]:
+        """A task's own open questions.
+
+        One is dropped if a task around it has paused again without it: that node no longer calls
+        the subgraph, as can happen after an edit.
+        """
+        if task.status == "done":
+            return []
+        questions = [q for q in task.questions if q.answer is None and not q.inner]
+        outer = task.id
+        while questions and (outer := self._outer_tasks.get(outer, "")):
+            row = self.tasks.get(outer)
+            if row is not None and row.status == "paused" and row.n > task.n:
+                listed = {question.id for question in row.questions}
+                questions = [question for question in questions if question.id in listed]
+        return questions
+
+    @functools.cached_property
+    def _outer_tasks(self) -> dict[str, str]:
+        return {due.id: level.outer_task for level in self.levels.values() for due in level.due}
 
 
 class History:
@@ -182,10 +200,26 @@ class History:
 
     def refs(self, checkpoint: Checkpoint) -> dict[str, Ref]:
         """Each state key's value, unread. A key whose `Ref` is the same has not changed."""
+        return self.state_map(self.stored(checkpoint.state).data)
+
+    def state_map(self, data: bytes) -> dict[str, Ref]:
         try:
-            return _refs.decode(self.stored(checkpoint.state).data)
+            return _refs.decode(data)
         except msgspec.DecodeError as error:
             raise self._damaged(error) from None
+
+    def value_rows(self, numbers: Iterable[int]) -> Iterator[tuple[int, int | None, bytes]]:
+        """The number, base and content of value rows, oldest first. `Series` reads them."""
+        ids = sorted(self._first + n for n in numbers)
+        for start in range(0, len(ids), _BATCH):
+            batch = ids[start : start + _BATCH]
+            marks = ", ".join("?" * len(batch))
+            sql = f"select id - ?, base, data from sg_values where id in ({marks}) order by id"
+            yield from self._db.rows(sql, self._first, *batch)
+
+    def shape(self, run: Run) -> Shape | None:
+        """The graph as it was in a run."""
+        return read_shape(self._db, run.shape)
 
     def read_ahead(self, checkpoints: Iterable[Checkpoint]) -> None:
         """Rebuilds the values of checkpoints given oldest first, for reading them newest first."""
@@ -241,3 +275,12 @@ class History:
 
     def _damaged(self, cause: object) -> RecordError:
         return RecordError(f"Thread {self.thread.id!r} in {self._db.name} is damaged: {cause}.")
+
+
+def read_shape(db: Database, digest: str) -> Shape | None:
+    for (body,) in db.rows("select body from sg_shapes where digest = ?", digest):
+        try:
+            return msgspec.json.decode(body, type=Shape)
+        except msgspec.DecodeError as error:
+            raise RecordError(f"A graph in {db.name} is damaged: {error}.") from None
+    return None

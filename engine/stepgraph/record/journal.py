@@ -37,6 +37,7 @@ _INSERT_THREAD = """insert into sg_threads
 (id, salt, runtime, graph, title, status, reason, branch, last, created, updated)
 values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) on conflict (id) do nothing returning key"""
 _ADVANCE = "update sg_threads set last = ?, updated = ? where key = ? and last = ?"
+_FIND = "select key from sg_threads where id = ? and last = ? and updated = ?"
 _DESCRIBE = "update sg_threads set graph = ?, status = ?, reason = ?, branch = ? where key = ?"
 _PUT_RUN = "insert into sg_runs values (?, ?) on conflict (id) do update set body = excluded.body"
 
@@ -156,15 +157,24 @@ class Journal:
             if not self.dirty:
                 return
             thread.updated = time.time()
-            with self._db:
-                key = self._advance() if thread.key else self._create()
-                self._insert(key << 32)
-            if not thread.key:
-                thread.key = key
-                self.history = History(self._db, thread)
-            self._flushed, self._described = thread.last, self._description()
-            self._run_changed = False
-            self.checkpoints, self.tasks, self._values, self._branches = [], [], [], []
+            try:
+                with self._db:
+                    key = self._advance() if thread.key else self._create()
+                    self._insert(key << 32)
+                self._written(key)
+            except (KeyboardInterrupt, SystemExit):  # A signal waits for the commit to end.
+                for (key,) in self._db.rows(_FIND, thread.id, thread.last, thread.updated):
+                    self._written(key)
+                raise
+
+    def _written(self, key: int) -> None:
+        thread = self.thread
+        if not thread.key:
+            thread.key = key
+            self.history = History(self._db, thread)
+        self._flushed, self._described = thread.last, self._description()
+        self._run_changed = False
+        self.checkpoints, self.tasks, self._values, self._branches = [], [], [], []
 
     def _description(self) -> tuple[str, str, str, int]:
         thread = self.thread

@@ -201,7 +201,7 @@ class GraphCall:
 
     def _enter(self, outer: Job, given: Any) -> None:
         run = self.run
-        run.slot = slot = take_slot(outer, [run.blueprint.signature, given])
+        run.slot = slot = take_slot(outer, run.blueprint.signature, given)
         run.ns = f"{outer.ns}|{slot.number}" if slot.number else outer.ns
         keeper = outer.run.keeper
         if keeper is not None and self.graph.checkpointer is True:

@@ -103,6 +103,10 @@ class Job:
     def __init__(self, run: "Run", node: Node, why: list[Why], send: Send | None = None) -> None:
         self.run, self.node, self.name, self.why, self.send = run, node, node.name, why, send
 
+    def __deepcopy__(self, memo: object) -> "Job":
+        """A copy of a node's config still belongs to the same task."""
+        return self
+
     @property
     def id(self) -> str:
         if not self._id:

@@ -24,6 +24,10 @@ class CallRecorder(BaseCallbackHandler):
         self._journal, self._node, self._prompts = journal, node, prompts
         self._open: dict[UUID, Call] = {}
 
+    def __deepcopy__(self, memo: object) -> "CallRecorder":
+        """A copy of a node's config still reports to the same task."""
+        return self
+
     def on_chat_model_start(
         self, serialized: dict[str, Any], messages: list[list[Any]], *, run_id: UUID, **more: Any
     ) -> None:

@@ -87,18 +87,22 @@ def _match(free: Sequence[Entry], key: str, concurrent: bool, content: bytes) ->
     return (None if concurrent else next(in_line, None)) or next(alike, None)
 
 
-def take_slot(job: Job, call: Any) -> Slot:
-    """The slot for a subgraph that a job calls, which `call` describes."""
+def take_slot(job: Job, signature: int, given: Any) -> Slot:
+    """The slot for a job's call of the subgraph with that signature."""
     key, concurrent = _where(job)
-    keeper, content = job.run.keeper, b""
+    keeper, content = job.run.keeper, signature.to_bytes(4)
     if concurrent and keeper:
         with contextlib.suppress(CodecError):  # The subgraph will name the key that is at fault.
-            content = hashlib.blake2b(codec.encode(call), digest_size=12).digest()
+            content += hashlib.blake2b(codec.encode(given), digest_size=12).digest()
     with _lock:
         if job.slots is None:
             job.slots = keeper.session.slots(job) if keeper else []
             job.free_slots = job.slots.copy()
-        if slot := _match(job.free_slots, key, concurrent, content):
+        # After an edit, the node may call another of its graphs where it called the first.
+        named = job.node.graphs() if job.free_slots else ()
+        others = {graph.blueprint.signature for graph in named} - {signature}
+        fitting = [s for s in job.free_slots if int.from_bytes(s.content[:4]) not in others]
+        if slot := _match(fitting, key, concurrent, content):
             job.free_slots.remove(slot)
         else:
             number = job.slots[-1].number + 1 if job.slots else 0

@@ -1,5 +1,6 @@
 """How a run unwinds without an error. `except Exception` in a user's code catches neither."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from stepgraph.graph.commands import Command
@@ -22,3 +23,10 @@ class ToParent(BaseException):
         self.commands = commands
         self.has_left = False
         """Whether it is out of that subgraph, so that the next job it meets is the addressee."""
+
+    @classmethod
+    def joined(cls, signals: "Sequence[ToParent]") -> "ToParent":
+        """One signal for those that were raised side by side."""
+        joined = cls([command for signal in signals for command in signal.commands])
+        joined.has_left = all(signal.has_left for signal in signals)
+        return joined

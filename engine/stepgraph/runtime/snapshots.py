@@ -182,7 +182,7 @@ class Snapshots:
         task = moment.tasks.get(task_id)
         if task is None or task.status == "done":
             return []
-        questions = [q for q in task.questions if q.answer is None and not q.inner]
+        questions = moment.asks(task)
         for level in self._levels_under(moment, task_id):
             questions += [q for due in level.due for q in self._open_under(moment, due.id)]
         return questions

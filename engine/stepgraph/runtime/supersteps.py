@@ -128,7 +128,7 @@ def _trouble(jobs: Sequence[Job], first: Job) -> BaseException:
         # A failure comes before the cancellations that it caused.
         return min(failures, key=lambda error: not isinstance(error, Exception))
     if errors:
-        return ToParent([c for e in errors if isinstance(e, ToParent) for c in e.commands])
+        return ToParent.joined([error for error in errors if isinstance(error, ToParent)])
     return Pause("question" if any(job.interrupts for job in jobs) else first.paused)
 
 
