@@ -54,6 +54,7 @@ class Observed:
     calls: list[Call] = field(default_factory=list)
     in_place: list[Write] = field(default_factory=list)
     routers: dict[str, Any] = field(default_factory=dict)
+    supplied: bool = False
 
 
 @dataclass(slots=True)

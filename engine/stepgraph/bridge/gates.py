@@ -8,7 +8,7 @@ from langgraph.errors import GraphBubbleUp
 
 from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.checkpointer import Checkpointer, Writes
-from stepgraph.bridge.internals import CONTROL, ERROR, RESUMING, Caller
+from stepgraph.bridge.internals import CONTROL, ERROR, RESUMING, Caller, stand_in
 from stepgraph.bridge.reading import config_of
 from stepgraph.bridge.session import Session
 from stepgraph.bridge.tracer import Tracer
@@ -87,6 +87,10 @@ class GatedSaver(Checkpointer):
         if self.halted is not None:
             self._cut.update(part.partition(":")[2] for part in visit.ns.split("|"))
             raise Stopped
+        tasks = visit.loop.tasks
+        for id, task in list(tasks.items()):
+            if not task.writes and (update := self._watcher.supplied(id)) is not None:
+                tasks[id] = stand_in(task, update)
 
     def _put_writes(self, config: Any, writes: Writes, task: str, path: str) -> Callable[[], None]:
         errors = [value for channel, value in writes if channel == ERROR]

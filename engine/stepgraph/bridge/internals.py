@@ -5,12 +5,14 @@ checkpoint from inside the loop that is about to run, so the call stack holds bo
 loop. Where they are not found the bridge does without, and records less.
 """
 
+import dataclasses
 import inspect
 import sys
 from collections.abc import Awaitable, Callable
 from types import FrameType
 from typing import Any, NamedTuple
 
+from langgraph._internal._runnable import RunnableCallable, RunnableSeq
 from langgraph.pregel import Pregel
 from langgraph.pregel._algo import _uuid5_str, _xxhash_str, task_path_str
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop
@@ -64,6 +66,16 @@ def find_caller() -> Caller:
                 return Caller(owner, loop, name.endswith("perform_superstep"))
         frame = frame.f_back
     return Caller()
+
+
+def stand_in(task: Any, update: Any) -> Any:
+    """The same task, with an update in place of its node's function. Its routers stay."""
+
+    async def later(_: Any) -> Any:
+        return update
+
+    given = RunnableCallable(lambda _: update, later, name=task.name, trace=False)
+    return dataclasses.replace(task, proc=RunnableSeq(given, *task.writers), cache_key=None)
 
 
 def follow(

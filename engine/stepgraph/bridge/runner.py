@@ -12,6 +12,7 @@ from typing import Any, Literal
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
+from langgraph.types import Command, Overwrite, Send
 
 from stepgraph.bridge import answers as answering
 from stepgraph.bridge import checks, driving, routers
@@ -30,9 +31,10 @@ from stepgraph.record import positions
 from stepgraph.record.history import Moment
 from stepgraph.record.longterm import BaseStore
 from stepgraph.record.models import START, Checkpoint, node_path
+from stepgraph.record.overlay import OverlayStore
 from stepgraph.record.shape import Shape
 from stepgraph.record.store import Record
-from stepgraph.runtime.interface import Edited, LiveTask, Request
+from stepgraph.runtime.interface import Edited, Entry, LiveTask, Request
 
 _RECURSION_LIMIT = 10_000
 """Only for what `RemainingSteps` tells a router that an edit asks again."""
@@ -69,6 +71,23 @@ class LangGraphRunner:
         saver = config.get("configurable", {}).get("__pregel_checkpointer")
         traced = isinstance(saver, GatedSaver) and saver.tracer.traced_at(config.get("metadata"))
         return traced.live if traced else None
+
+    def trial(self, ns: str, record: Record) -> "LangGraphRunner":
+        graph = self._graph_at(ns)
+        if not hasattr(graph, "builder"):
+            raise UsageError("Only a node of a StateGraph whose code is known can be tried alone.")
+        real = graph.store if self._store is None else self._store
+        store = None if real is None else adapt(OverlayStore(real))
+        bare = graph.copy({"store": store, "cache": None, "interrupt_before_nodes": ()})
+        return LangGraphRunner(bare, record, name=self._name)
+
+    def enter(self, request: Request, entry: Entry) -> None:
+        channels = self._graph.channels
+        # An Overwrite sent to a channel that holds nothing yet would be kept as the value itself.
+        filled = {k for k, c in channels.items() if hasattr(c, "operator") and c.is_available()}
+        update = [(k, Overwrite(v) if k in filled else v) for k, v in entry.values.items()]
+        goto = Send(entry.node, *entry.sent) if entry.sent else entry.node
+        self.start(request, Command(update=update, goto=goto))
 
     def start(self, request: Request, input: Any) -> None:
         checks.check_input(self._graph, input)

@@ -59,6 +59,7 @@ def add_task(scribe: Scribe, level: Level, report: Report) -> Task | None:
     )
     if seen is not None:
         row.attempts, row.output, row.calls = seen.attempts, seen.output, seen.calls
+        row.supplied = seen.supplied
         row.in_place = [
             Write(w.key, scribe.put(w.value, scribe.value(level, w.key))) for w in seen.in_place
         ]

@@ -112,6 +112,7 @@ class Tracer(BaseCallbackHandler):
         live = LiveTask(task, visit.ns, node, time.time())
         recorder = CallRecorder(self._session.scribe.journal, node, self._prompts)
         observed = Observed(live.started, output=live.output, calls=recorder.calls)
+        observed.supplied = self._watcher.supplied(task) is not None
         if node != START:
             self._watcher.task_started(live)
         return _Traced(live, visit, observed, recorder)

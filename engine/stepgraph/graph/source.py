@@ -43,7 +43,21 @@ def source_of(fn: Any) -> Source | None:
     lines = linecache.getlines(file)[first - 1 : tree.end_lineno]
     indent = len(lines[0]) - len(lines[0].lstrip())
     text = "".join(line[indent:] if line[:indent].isspace() else line for line in lines)
-    return Source(file, first, secrets.scrub(text))
+    return Source(file, first, secrets.scrub(text), _constants(function, tree))
+
+
+def _constants(function: FunctionType, tree: _Function) -> dict[str, str]:
+    """Only names in capitals: any other may be a counter, which differs from run to run."""
+    outside = function.__globals__ | _closure(function)
+    names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {
+        name: secrets.scrub(repr(outside[name]))
+        for name in names
+        if name.isupper()
+        and type(outside.get(name)) in (int, float, bool)
+        and abs(outside[name]) < 1e100
+        and not secrets.is_secret_name(name)
+    }
 
 
 def inferred_edges(node: str, router: str, fn: Any, names: Collection[str]) -> list[EdgeShape]:

@@ -170,6 +170,8 @@ class Task(Row):
     calls: list[Call] = []
     cached: bool = False
     private: bytes = b""
+    supplied: bool = False
+    """Whether its node was skipped, and a person gave the writes."""
 
 
 class Run(Row):

@@ -12,6 +12,8 @@ class Source(Struct, omit_defaults=True):
     file: str
     line: int
     text: str
+    constants: dict[str, str] = {}
+    """The numbers and flags that it takes from its module or closure, such as a limit."""
 
 
 class KeyShape(Struct, omit_defaults=True):

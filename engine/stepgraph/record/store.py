@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from stepgraph.errors import RecordError, UsageError
+from stepgraph.errors import UsageError
 from stepgraph.record.database import Database
-from stepgraph.record.history import History
+from stepgraph.record.history import History, read_shape
 from stepgraph.record.journal import Journal
 from stepgraph.record.migrations import THREAD_TABLES
 from stepgraph.record.models import LAST_ROW, Status, Thread
@@ -114,12 +114,7 @@ class Record:
         return digest
 
     def shape(self, digest: str) -> Shape | None:
-        for (body,) in self.db.rows("select body from sg_shapes where digest = ?", digest):
-            try:
-                return msgspec.json.decode(body, type=Shape)
-            except msgspec.DecodeError as error:
-                raise RecordError(f"A graph in {self.db.name} is damaged: {error}.") from None
-        return None
+        return read_shape(self.db, digest)
 
 
 def _new_salt() -> str:

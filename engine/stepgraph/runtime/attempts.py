@@ -111,7 +111,10 @@ async def _call_node(job: Job) -> None:
         if node.schema.kind in ("model", "dataclass"):
             loose = inputs.loose_fields(node.schema, state, values)
     key = run.cache.key(job, state) if node.cache and run.cache else None
-    if key is None or run.cache is None or not run.cache.load(key, job):
+    if run.watcher is not None and (update := run.watcher.supplied(job.id)) is not None:
+        job.supplied = True
+        take_result(job, update)
+    elif key is None or run.cache is None or not run.cache.load(key, job):
         await _call(job, state)
         if job.paused:  # The node caught the pause, but its question is still open.
             return

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from stepgraph.errors import InvalidUpdateError, suggest
-from stepgraph.graph.blueprint import Node
+from stepgraph.graph.blueprint import Blueprint, Node
 from stepgraph.graph.commands import Overwrite, Send
 from stepgraph.graph.schema import Values
 from stepgraph.record import codec
@@ -190,8 +190,8 @@ def _matched(old: Sequence[Job], new: Sequence[Job]) -> list[Job]:
     return jobs
 
 
-def replacing(run: Run, values: dict[str, Any]) -> Any:
+def replacing(blueprint: Blueprint, values: dict[str, Any]) -> Any:
     """An update that replaces keys, whatever their reducers."""
-    keys = run.blueprint.keys
+    keys = blueprint.keys
     update = {k: Overwrite(v) if k in keys and keys[k].reducer else v for k, v in values.items()}
-    return next(iter(update.values())) if run.blueprint.state.kind == "root" and update else update
+    return next(iter(update.values())) if blueprint.state.kind == "root" and update else update

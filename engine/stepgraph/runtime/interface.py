@@ -14,6 +14,7 @@ from typing import Any, Protocol
 
 from stepgraph.record.models import Origin, Output, PauseReason
 from stepgraph.record.shape import Shape
+from stepgraph.record.store import Record
 
 
 class Halted(BaseException):
@@ -56,6 +57,12 @@ class Watcher:
         It may block for as long as it likes, or raise `Halted`.
         """
 
+    def supplied(self, task: str) -> Any:
+        """The update that stands in for a task's node, which is then not called, or `None`.
+
+        It is asked after the task's gate. The node's routers run as usual.
+        """
+
     def saved(self) -> None:
         """Something new is in the record."""
 
@@ -95,6 +102,16 @@ class Edited:
     """What a person should know before saving, such as what the runtime cannot do."""
 
 
+@dataclass(slots=True, frozen=True)
+class Entry:
+    """A state to start from, and the one node to start at."""
+
+    values: Mapping[str, Any]
+    node: str
+    sent: Sequence[Any] = ()
+    """The argument of the Send that leads to the node, if one does."""
+
+
 class Runner(Protocol):
     def describe(self) -> Shape: ...
 
@@ -117,6 +134,15 @@ class Runner(Protocol):
         It acts in the namespace of the request's checkpoint, and leaves the thread paused for the
         reason it had, or as `stopped`, or finished if nothing is due.
         """
+
+    def trial(self, ns: str, record: Record) -> "Runner":
+        """A runner for a namespace's graph alone, which writes to nothing but this other record.
+
+        It has no cache, and none of the graph's static pauses before a node.
+        """
+
+    def enter(self, request: Request, entry: Entry) -> None:
+        """Starts a new thread in the middle of the graph."""
 
     def current_task(self) -> LiveTask | None:
         """The task that the calling code is running in, for attributing prints and logs."""

@@ -60,6 +60,7 @@ class Job:
     paused: PauseReason = ""
     interrupts: Sequence[Interrupt] = ()
     cached = False
+    supplied = False
     started = ended = 0.0
     attempts = 0
 

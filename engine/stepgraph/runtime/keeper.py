@@ -135,6 +135,7 @@ class Keeper:
             job.ended or time.time(),
             attempts=job.attempts or 1,
             cached=job.cached,
+            supplied=job.supplied,
         )
         if job.returned:
             row.writes = list(job.stored_writes)

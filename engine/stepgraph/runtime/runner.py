@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 
 from stepgraph.errors import UsageError
 from stepgraph.graph.blueprint import Compiled
-from stepgraph.graph.commands import Command
+from stepgraph.graph.commands import Command, Send
 from stepgraph.graph.describe import describe
 from stepgraph.graph.schema import converted_keys
 from stepgraph.record.longterm import BaseStore
+from stepgraph.record.overlay import OverlayStore
 from stepgraph.record.shape import Shape
 from stepgraph.record.store import Record
 from stepgraph.runtime import drivers, edits, settings, updating
@@ -18,7 +19,7 @@ from stepgraph.runtime.async_driver import AsyncDriver
 from stepgraph.runtime.calls import GraphCall, Options
 from stepgraph.runtime.compiled import CompiledGraph, StateGraph
 from stepgraph.runtime.context import running
-from stepgraph.runtime.interface import Edited, LiveTask, Request
+from stepgraph.runtime.interface import Edited, Entry, LiveTask, Request
 from stepgraph.runtime.savers import Saver
 
 T = TypeVar("T")
@@ -62,12 +63,30 @@ class EngineRunner:
         call = self._call(request)
         checkpoint, _ = self._drive(
             updating.update(
-                call, lambda run: edits.replacing(run, dict(values)), None, store=not preview
+                call,
+                lambda run: edits.replacing(run.blueprint, dict(values)),
+                None,
+                store=not preview,
             )
         )
         assert call.session is not None
         due = call.session.moment.unfinished(checkpoint)
         return Edited(None if preview else checkpoint.n, [task.node for task in due])
+
+    def trial(self, ns: str, record: Record) -> "EngineRunner":
+        found = self._graph.graphs_under(ns)
+        if len(found) != 1 or not isinstance(found[0], CompiledGraph):
+            raise UsageError("This subgraph's code cannot be told from its node's source.")
+        graph = copy.copy(found[0])
+        store = graph.store if self._graph.store is None else self._graph.store
+        graph.store = None if store is None else OverlayStore(store)
+        graph.cache, graph.interrupt_before = None, graph.pauses(None)
+        return EngineRunner(graph, record, name=self._graph.label)
+
+    def enter(self, request: Request, entry: Entry) -> None:
+        goto = Send(entry.node, *entry.sent) if entry.sent else entry.node
+        update = edits.replacing(self._graph.blueprint, dict(entry.values))
+        self._execute(request, Command(update=update, goto=goto))
 
     def current_task(self) -> LiveTask | None:
         job = running.get()
