@@ -1,4 +1,4 @@
-"""Random edits, held against a model of what each should do and the graph that Python then makes."""
+"""Random edits, held against a model of each and against the graph that Python then makes."""
 
 import codecs
 import random

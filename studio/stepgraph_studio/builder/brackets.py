@@ -14,7 +14,7 @@ _COMMA = cst.Comma(whitespace_after=cst.SimpleWhitespace(" "))
 def with_item(source: str, item: str, position: int | None = None) -> str:
     """`source` is a call, a list, a tuple or a dict. By default the item comes last."""
     node = _parse(source)
-    form = {cst.Call: "f({})", cst.Dict: "{{{}}}"}.get(type(node), "[{}]")
+    form = {"Call": "f({})", "Dict": "{{{}}}"}.get(type(node).__name__, "[{}]")
     items, new = _items(node), _items(_parse(form.format(item)))[0]
     between = _separator(node)
     if not items:
@@ -90,7 +90,7 @@ def _brackets(node: Any) -> tuple[Any, Any]:
 def _closing_gap(node: Any) -> Any:
     if not isinstance(node, cst.Call):
         return getattr(_brackets(node)[1], "whitespace_before", None)
-    last = node.args[-1]
+    last: Any = node.args[-1]
     has_comma = isinstance(last.comma, cst.Comma)
     return last.comma.whitespace_after if has_comma else last.whitespace_after_arg
 

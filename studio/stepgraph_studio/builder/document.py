@@ -31,6 +31,7 @@ class Document:
         self.path, self._root = path, root
         self.past: list[Version] = []
         self.future: list[Version] = []
+        self.data: bytes = b""
         self._adopt(self._read())
 
     def sync(self) -> bool:

@@ -61,10 +61,9 @@ def rename_node(draft: Draft, old: str, new: str) -> None:
         _rename_unnamed(draft, old, new)
     draft.apply(draft.renaming(_mentions(draft), old, new))
     function = draft.node(new).function
-    is_namesake = function and function.name in (old, identifier(old), f"{identifier(old)}_node")
-    if function and is_namesake and len(draft.references(function)) == 1:
-        if function.name not in (new, identifier(new)):
-            functions.rename(draft, function, draft.free_name(new))
+    namesakes = {old, identifier(old), f"{identifier(old)}_node"} - {new, identifier(new)}
+    if function and function.name in namesakes and len(draft.references(function)) == 1:
+        functions.rename(draft, function, draft.free_name(new))
     _note_leftovers(draft, old)
 
 

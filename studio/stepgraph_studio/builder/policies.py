@@ -43,7 +43,7 @@ def set_pauses(draft: Draft, name: str, *, before: bool, after: bool) -> None:
     for side, wanted in zip(PAUSES, (before, after), strict=True):
         if wanted and not draft.wiring.compiles:
             raise UsageError(
-                "Pauses are set where the graph is compiled, which is not in this file."
+                "Pauses are set in compile(), which this file does not call."
             )
         for index in range(1 if wanted else len(draft.wiring.compiles)):
             _set_pause(draft, draft.wiring.compiles[index], side, name, wanted)

@@ -38,13 +38,15 @@ def set_rules(draft: Draft, source: str, index: int, text: str, nodes: Sequence[
         END in known and "end" not in known
     ):  # The function returns END itself, and goes on doing so.
         parsed = [Rule(r.condition, END, END) if r.label == "end" else r for r in parsed]
+    earlier = dict.fromkeys(rule.label for rule in rules.from_python(draft, router) or ())
     _write_rules(draft, router, parsed)
     routes: dict[Label, str] = {rule.label: rule.target for rule in parsed}
     for label, target in routes.items():
         if draft.router(source, index).routes.get(label) != target:
             set_route(draft, source, index, label, target)
-    for label in [label for label in draft.router(source, index).routes if label not in routes]:
-        _remove_entry(draft, source, index, label)
+    for label in earlier:
+        if label not in routes and label in draft.router(source, index).routes:
+            _remove_entry(draft, source, index, label)
 
 
 def remove_router(draft: Draft, source: str, index: int = 0) -> None:

@@ -1,0 +1,1 @@
+"""The Build page's side of its websocket."""
