@@ -7,7 +7,7 @@ from collections.abc import Callable
 import typer
 
 from stepgraph.errors import StepgraphError
-from stepgraph_studio.cli import drawing, records, running, studio
+from stepgraph_studio.cli import building, drawing, records, running, studio
 
 app = typer.Typer(
     help="A local studio for state graphs. `stepgraph [PATH]` means `stepgraph open [PATH]`.",
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 COMMANDS: dict[str, Callable[..., None]] = {
     "open": studio.open_studio,
+    "new": building.new,
     "run": running.run,
     "resume": running.resume,
     "history": records.history,

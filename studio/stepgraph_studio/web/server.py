@@ -13,6 +13,7 @@ import uvicorn
 from streamlit.web import bootstrap
 
 from stepgraph.errors import UsageError
+from stepgraph_studio.web.building import socket as building_socket
 from stepgraph_studio.web.debugger import socket as debugger_socket
 from stepgraph_studio.web.guard import Guard
 from stepgraph_studio.web.pages import shell
@@ -67,7 +68,7 @@ def serve(workspace: Workspace, *, port: int | None, open_browser: bool) -> None
 
         # `st.App.run` would bind its own socket, and write under the home folder.
         bootstrap.load_config_options(_OPTIONS | {"server.port": port})
-        routes = [debugger_socket.route(workspace)]
+        routes = [debugger_socket.route(workspace), building_socket.route(workspace)]
         app = st.App(shell.script(workspace), routes=routes, lifespan=announce)
         config = uvicorn.Config(
             Guard(app, port=port, token=token),
