@@ -16,6 +16,11 @@ from langgraph._internal._runnable import RunnableCallable, RunnableSeq
 from langgraph.pregel import Pregel
 from langgraph.pregel._algo import _uuid5_str, _xxhash_str, task_path_str
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop
+from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
+from langgraph.types import Overwrite, Send
+
+from stepgraph.record.models import START
+from stepgraph.runtime.interface import Entry
 
 TASKS = "__pregel_tasks"
 PULL = "__pregel_pull"
@@ -66,6 +71,22 @@ def find_caller() -> Caller:
                 return Caller(owner, loop, name.endswith("perform_superstep"))
         frame = frame.f_back
     return Caller()
+
+
+def entered_at(graph: Any, entry: Entry) -> Any:
+    """A copy of a graph whose START sets the whole state, and leads to one node only."""
+    writes: list[Any] = []
+    for key, value in entry.values.items():
+        channel = graph.channels[key]
+        # An Overwrite sent to a channel that holds nothing yet would be kept as the value itself.
+        reduces = hasattr(channel, "operator") and channel.is_available()
+        writes.append(ChannelWriteEntry(key, Overwrite(value) if reduces else value))
+    if entry.sent:
+        writes.append(Send(entry.node, *entry.sent))
+    else:
+        writes.append(ChannelWriteEntry(TO + entry.node, None))
+    start = graph.nodes[START].copy({"writers": [ChannelWrite(writes)]})
+    return graph.copy({"nodes": {**graph.nodes, START: start}})
 
 
 def stand_in(task: Any, update: Any) -> Any:

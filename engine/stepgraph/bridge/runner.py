@@ -12,7 +12,6 @@ from typing import Any, Literal
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import Command, Overwrite, Send
 
 from stepgraph.bridge import answers as answering
 from stepgraph.bridge import checks, driving, routers
@@ -20,7 +19,7 @@ from stepgraph.bridge import values as coding
 from stepgraph.bridge.describe import describe, state_channels, subgraphs
 from stepgraph.bridge.edits import Draft
 from stepgraph.bridge.gates import GatedSaver
-from stepgraph.bridge.internals import RUNTIME, is_refusal
+from stepgraph.bridge.internals import RUNTIME, entered_at, is_refusal
 from stepgraph.bridge.loading import check_version
 from stepgraph.bridge.session import Session
 from stepgraph.bridge.store import adapt
@@ -82,12 +81,8 @@ class LangGraphRunner:
         return LangGraphRunner(bare, record, name=self._name)
 
     def enter(self, request: Request, entry: Entry) -> None:
-        channels = self._graph.channels
-        # An Overwrite sent to a channel that holds nothing yet would be kept as the value itself.
-        filled = {k for k, c in channels.items() if hasattr(c, "operator") and c.is_available()}
-        update = [(k, Overwrite(v) if k in filled else v) for k, v in entry.values.items()]
-        goto = Send(entry.node, *entry.sent) if entry.sent else entry.node
-        self.start(request, Command(update=update, goto=goto))
+        self._graph = entered_at(self._graph, entry)
+        self.start(request, {})
 
     def start(self, request: Request, input: Any) -> None:
         checks.check_input(self._graph, input)

@@ -142,7 +142,7 @@ class Runner(Protocol):
         """
 
     def enter(self, request: Request, entry: Entry) -> None:
-        """Starts a new thread in the middle of the graph."""
+        """Starts a new thread in the middle of the graph. It is for a `trial` runner only."""
 
     def current_task(self) -> LiveTask | None:
         """The task that the calling code is running in, for attributing prints and logs."""
