@@ -144,5 +144,8 @@ class Runner(Protocol):
     def enter(self, request: Request, entry: Entry) -> None:
         """Starts a new thread in the middle of the graph. It is for a `trial` runner only."""
 
+    def end(self, request: Request) -> None:
+        """Finishes the current branch without the tasks that are due, in subgraphs too."""
+
     def current_task(self) -> LiveTask | None:
         """The task that the calling code is running in, for attributing prints and logs."""

@@ -12,6 +12,7 @@ from stepgraph.graph.describe import describe
 from stepgraph.graph.schema import converted_keys
 from stepgraph.record.longterm import BaseStore
 from stepgraph.record.overlay import OverlayStore
+from stepgraph.record.models import END
 from stepgraph.record.shape import Shape
 from stepgraph.record.store import Record
 from stepgraph.runtime import drivers, edits, settings, updating
@@ -87,6 +88,12 @@ class EngineRunner:
         goto = Send(entry.node, *entry.sent) if entry.sent else entry.node
         update = edits.replacing(self._graph.blueprint, dict(entry.values))
         self._execute(request, Command(update=update, goto=goto))
+
+    def end(self, request: Request) -> None:
+        due = True
+        while due:  # Dropping a step can release what its finished or deferred tasks led to.
+            checkpoint, _ = self._drive(updating.update(self._call(request), lambda _: None, END))
+            due = bool(checkpoint.due)
 
     def current_task(self) -> LiveTask | None:
         job = running.get()
