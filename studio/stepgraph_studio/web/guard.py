@@ -21,6 +21,8 @@ _NO_TOKEN = (
 
 
 class Guard:
+    no_token = _NO_TOKEN
+
     def __init__(self, app: ASGIApp, *, port: int, token: str) -> None:
         self._app, self._token = app, token
         self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
@@ -51,7 +53,7 @@ class Guard:
         if self._is_token(request.query_params.get("token", "")):
             return self._admit(request)
         if not self._is_token(request.cookies.get(self._cookie, "")):
-            return PlainTextResponse(_NO_TOKEN, 403)
+            return PlainTextResponse(self.no_token, 403)
         return None
 
     def _is_token(self, given: str) -> bool:
@@ -59,13 +61,14 @@ class Guard:
 
     def _admit(self, request: HTTPConnection) -> Response:
         """Moves the token to a cookie, so that links copied from the address bar are safe."""
+        token = request.query_params["token"]
         rest = urlencode(
             [item for item in request.query_params.multi_items() if item[0] != "token"]
         )
         path = "/" + request.url.path.lstrip("/\\")  # Two slashes would name another host.
         response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
         # Lax, so that a link in a ticket or a chat opens. `_is_foreign` refuses all else.
-        response.set_cookie(self._cookie, self._token, httponly=True, samesite="lax")
+        response.set_cookie(self._cookie, token, httponly=True, samesite="lax")
         return response
 
 

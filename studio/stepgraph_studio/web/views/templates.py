@@ -2,6 +2,7 @@
 
 import functools
 import textwrap
+from collections.abc import Callable
 from typing import Any
 
 import jinja2
@@ -17,6 +18,11 @@ def render(template: str, macro: str, *arguments: Any, **named: Any) -> str:
     """Calls a macro of a file in `templates/`."""
     module = _environment.get_template(f"{template}.html").module
     return str(getattr(module, macro)(*arguments, **named)).strip()
+
+
+def add_filters(**filters: Callable[..., Any]) -> None:
+    """For filters that only one feature's templates use."""
+    _environment.filters.update(filters)
 
 
 def duration(seconds: float) -> str:
