@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import msgspec
 from starlette.routing import WebSocketRoute
@@ -21,17 +21,25 @@ def route(
     """`requests` is the type of the page's messages. Each connection gets its own handler."""
 
     async def endpoint(socket: WebSocket) -> None:
-        await socket.accept()
-        await _Connection(socket, workspace, requests, new_handler()).run()
+        await converse(socket, workspace, requests, new_handler())
 
     return WebSocketRoute(path, endpoint)
 
 
+class Changing(Protocol):
+    def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]: ...
+
+
+async def converse(socket: WebSocket, source: Changing, requests: Any, handler: Handler) -> None:
+    await socket.accept()
+    await _Connection(socket, source, requests, handler).run()
+
+
 class _Connection:
     def __init__(
-        self, socket: WebSocket, workspace: Workspace, requests: Any, handler: Handler
+        self, socket: WebSocket, source: Changing, requests: Any, handler: Handler
     ) -> None:
-        self._socket, self._workspace = socket, workspace
+        self._socket, self._source = socket, source
         self._requests, self._handler = requests, handler
         self._turn = asyncio.Lock()
 
@@ -41,7 +49,7 @@ class _Connection:
         def wake() -> None:
             loop.call_soon_threadsafe(changed.set)
 
-        unsubscribe = self._workspace.subscribe(wake)
+        unsubscribe = self._source.subscribe(wake)
         try:
             await self._answer()  # The page says first what it wants to follow.
             async with asyncio.TaskGroup() as tasks:
@@ -50,6 +58,8 @@ class _Connection:
                     await self._answer()
         except* WebSocketDisconnect:
             pass
+        except* (json.JSONDecodeError, msgspec.ValidationError):
+            await self._socket.close(1008)  # None of our pages would send that.
         finally:
             unsubscribe()
 
