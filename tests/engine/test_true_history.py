@@ -5,8 +5,10 @@ import dataclasses
 import datetime
 import enum
 import fractions
+import functools
 import operator
 import os
+import random
 import threading
 import zoneinfo
 from typing import Annotated, Generic, TypedDict, TypeVar
@@ -305,3 +307,41 @@ def test_durability_exit_keeps_only_where_the_run_stopped(saved):
     assert app.run(Command(resume=1), durability="exit")["seen"] == ["a", "b", ("?", 1), "c"]
     newest, older = app.history()
     assert newest.parent_config == older.config
+
+
+def test_a_long_input_is_copied_with_its_sharing_intact(plain):
+    shared = {"n": 0}
+    mine = {"box": [shared] * 20}
+    output = plain(line(a=lambda state: state["box"][0].update(n=1))).run(mine)
+    assert (output["box"], shared) == ([{"n": 1}] * 20, {"n": 0})
+
+
+@pytest.mark.parametrize("fault", ["limit is 256 MB", "nested too deeply"])
+def test_a_value_past_a_limit_is_refused_and_the_thread_is_intact(tmp_path, fault):
+    value = (
+        bytes(257 << 20) if "MB" in fault else functools.reduce(lambda v, _: [v], range(2000), 0)
+    )
+    with stepgraph.SqliteSaver(tmp_path / "runs.db") as saver:
+        with pytest.raises(CodecError, match=f"Node 'b' .* key 'box' .*{fault}"):
+            line(a=say("a"), b=lambda state: {"box": value}).compile(saver).invoke({}, THREAD)
+        mended = line(a=say("unused"), b=say("b")).compile(saver)
+        assert mended.invoke(None, THREAD) == {"seen": ["a", "b"]}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_history_is_true_however_a_long_list_changes(seed):
+    dice, given = random.Random(seed), []
+
+    def change(state):
+        rows, new = state["box"], [{"n": dice.random(), "text": "words " * dice.randrange(9)}]
+        given.append(repr(rows))
+        at = dice.randrange(len(rows) + 1)
+        rare = [rows[1:] + new, rows[:at] + new + rows[at:], rows[:-1], rows[:-1] + new * 2]
+        return {"box": rows + new if dice.random() < 0.8 else dice.choice(rare)}
+
+    graph = line(change=change)
+    graph.add_conditional_edges("change", lambda state: "change" if len(given) < 150 else END)
+    app = graph.compile(stepgraph.InMemorySaver())
+    app.invoke({"box": []}, THREAD)
+    past = [repr(s.values["box"]) for s in app.get_state_history(THREAD) if s.next == ("change",)]
+    assert past[::-1] == given

@@ -7,6 +7,7 @@ holds a kind and a name. Equal values give equal bytes, which is how changes in 
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import msgpack
@@ -18,6 +19,8 @@ from stepgraph.record.fixed_types import FIXED, fixed_for
 
 ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
 """Types whose values cannot change, so that the same object means the same bytes."""
+
+MOST_BYTES = 256 << 20
 
 _MESSAGE_TEXT = ("langchain_core.messages.base", "TextAccessor")
 """The type of `message.text`, a `str` that can also be called. It is kept as the text it is."""
@@ -56,6 +59,13 @@ class Foreign:
         return hash(encode(self))
 
 
+def is_table(items: list[Any]) -> bool:
+    """Whether these are all plain dicts of atoms, so that `dict.copy` copies each one whole."""
+    if set(map(type, items)) != {dict}:
+        return False
+    return ATOMS.issuperset(map(type, chain.from_iterable(map(dict.values, items))))
+
+
 def encode(value: Any, *, known: bool = False) -> bytes:
     """Raises `CodecError` for a value that `decode` could not give back.
 
@@ -73,6 +83,10 @@ def encode(value: Any, *, known: bool = False) -> bytes:
             return _pack_with_care(value)
         if len(data) < 1 << 24:  # A packer keeps its largest buffer.
             _packers.append(packer)
+        elif len(data) > MOST_BYTES:
+            raise ValueError(
+                f"it takes {len(data) >> 20} MB, and the limit is {MOST_BYTES >> 20} MB"
+            )
         if (_Buffer.seen or not known) and (b"\xc4" in data or b"\xc5" in data or b"\xc6" in data):
             return data if type(value) in ATOMS else _pack_with_care(value)
         return data

@@ -19,6 +19,13 @@ def header_size(data: bytes) -> int:
     return min(_WIDE_HEADERS.get(data[0], 1), len(data)) if data else 0
 
 
+def list_length(data: bytes) -> int | None:
+    """How many items an encoded list has, from its header; `None` for any other value."""
+    if data[0] in (0xDC, 0xDD):
+        return int.from_bytes(data[1 : header_size(data)])
+    return data[0] - 0x90 if 0x90 <= data[0] <= 0x9F else None
+
+
 def diff(old: bytes, new: bytes) -> list[Splice]:
     was, now = header_size(old), header_size(new)
     if new.startswith(memoryview(old)[was:], now):  # The usual case: something was appended.

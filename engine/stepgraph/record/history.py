@@ -221,12 +221,12 @@ class History:
         """The graph as it was in a run."""
         return read_shape(self._db, run.shape)
 
-    def read_ahead(self, checkpoints: Iterable[Checkpoint]) -> None:
+    def read_ahead(self, checkpoints: Iterable[Checkpoint], among: PrefixDecoder) -> None:
         """Rebuilds the values of checkpoints given oldest first, for reading them newest first."""
         budget = CACHE_BYTES
         for checkpoint in checkpoints:
-            for ref in self.refs(checkpoint).values():
-                if isinstance(ref, int) and ref not in self._values:
+            for key, ref in self.refs(checkpoint).items():
+                if isinstance(ref, int) and ref not in self._values and not among.knows(key, ref):
                     budget -= len(self._values.get(ref).data)
             if budget < 0:
                 return
@@ -247,7 +247,7 @@ class History:
         for key, ref in self.refs(checkpoint).items():
             try:
                 if among is not None:
-                    values[key] = among.decode(key, self.stored(ref).data)
+                    values[key] = among.decode(self._values, key, ref)
                 else:
                     values[key] = self.inert(ref) if inert else self.value(ref)
             except CodecError as error:

@@ -3,30 +3,29 @@
 from typing import Any
 
 from stepgraph.record import codec
-from stepgraph.record.delta import header_size
+from stepgraph.record.delta import list_length
+from stepgraph.record.models import Ref
+from stepgraph.record.values import ValueReader
 
 
 class PrefixDecoder:
     """Gives independent values. Only their strings and numbers, which cannot change, are shared."""
 
     def __init__(self) -> None:
-        self._longest: dict[str, tuple[bytes, list[dict[Any, Any]] | None]] = {}
+        self._tables: dict[str, tuple[list[dict[Any, Any]], dict[Ref, int]]] = {}
+        """Per key, the last table decoded, and how many of its rows each earlier value has."""
 
-    def decode(self, key: str, data: bytes) -> Any:
-        if data[0] not in (0xDC, 0xDD):  # Not a list of 16 items or more.
-            return codec.decode(data)
-        start = header_size(data)
-        longer, items = self._longest.get(key, (b"\0", None))
-        if not longer.startswith(memoryview(data)[start:], header_size(longer)):
+    def knows(self, key: str, ref: Ref) -> bool:
+        return key in self._tables and ref in self._tables[key][1]
+
+    def decode(self, reader: ValueReader, key: str, ref: Ref) -> Any:
+        if not self.knows(key, ref):
+            data = reader.get(ref).data
             value = codec.decode(data)
-            items = value if all(map(_is_flat, value)) else None
-            self._longest[key] = data, items
-            if items is None:
+            if isinstance(ref, bytes) or (list_length(data) or 0) < 16 or not codec.is_table(value):
                 return value
-        if items is None:
-            return codec.decode(data)
-        return list(map(dict.copy, items[: int.from_bytes(data[1:start])]))
-
-
-def _is_flat(item: Any) -> bool:
-    return type(item) is dict and codec.ATOMS.issuperset(map(type, item.values()))
+            if len(lengths := reader.prefixes(ref)) < 2:
+                return value
+            self._tables[key] = value, lengths
+        rows, lengths = self._tables[key]
+        return list(map(dict.copy, rows[: lengths[ref]]))

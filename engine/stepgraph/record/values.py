@@ -74,6 +74,27 @@ class ValueReader:
                 self._cached_bytes -= len(self._cache.popitem(last=False)[1].data)
             return stored
 
+    def prefixes(self, n: int) -> dict[Ref, int]:
+        """A stored list, and those that it grew from by appending alone, each with its length."""
+        lengths: dict[Ref, int] = {}
+        size, replaced = len(self.get(n).data), None
+        row = "select base, data from sg_values where id = ?"
+        while found := self._db.rows(row, self._first + n):
+            base, content = found[0]
+            splices = [] if base is None else _splices.decode(content)
+            header = content if base is None else splices[0][2] if splices else b""
+            length = delta.list_length(header) if header else None
+            if length is None or replaced not in (None, delta.header_size(header)):
+                break
+            if splices and (splices[0][0] or len(header) != delta.header_size(header)):
+                break
+            lengths[n] = length
+            if len(splices) != 2 or not splices[1][0] == splices[1][1] == size - len(splices[1][2]):
+                break
+            replaced = splices[0][1]
+            n, size = base, splices[1][0] - len(header) + replaced
+        return lengths
+
     def _load(self, n: int) -> Stored:
         rows = self._db.rows("select base, cost, data from sg_values where id = ?", self._first + n)
         if not rows:

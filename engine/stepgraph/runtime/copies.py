@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from stepgraph.graph.schema import is_model
-from stepgraph.record.codec import ATOMS
+from stepgraph.record.codec import ATOMS, is_table
 from stepgraph.record.fixed_types import fixed_for
 
 _ABSENT: Any = object()
@@ -66,6 +66,10 @@ class _Copier:
             cls is list and ATOMS.issuperset(map(type, value))
         ):
             twin = self._made[id(value)] = value.copy()
+            return twin
+        if cls is list and len(value) > 16 and is_table(value):
+            rows = map(self._made.setdefault, map(id, value), map(dict.copy, value))
+            twin = self._made[id(value)] = list(rows)
             return twin
         return self._nested(value, _kind(cls))
 

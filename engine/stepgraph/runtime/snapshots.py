@@ -79,8 +79,9 @@ class Snapshots:
         for page in history.newest(ns, before or LAST_ROW):
             if wanted:
                 page = [c for c in page if wanted.items() <= self._metadata(c).items()]
-            history.read_ahead(page[::-1])
-            yield from map(self.at, page)
+            yield from map(self.at, page[:1])
+            history.read_ahead(page[:0:-1], self._prefixes)
+            yield from map(self.at, page[1:])
 
     def _snapshot(
         self, checkpoint: Checkpoint, line: Line, subgraphs: bool, live: Moment | None
