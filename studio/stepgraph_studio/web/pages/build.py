@@ -21,7 +21,8 @@ def show(workspace: Workspace, bar: DeltaGenerator) -> None:
     place = _component()(key="builder", data=data, on_place_change=lambda: None).get("place")
     if place and place["thread"] is not None:
         location.go(place["graph"], place["thread"])
-        st.switch_page(st.Page(functools.partial(debug.show, workspace, bar), url_path="debug"))
+        page = functools.partial(debug.show, workspace, bar)
+        st.switch_page(st.Page(page, title="Debug", url_path="debug"))
     elif place and place["graph"] != location.graph:
         location.go(place["graph"])
 
