@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from stepgraph.errors import (
     AnswerError,
     CodecError,
+    DisconnectedError,
     EmptyInputError,
     GraphRecursionError,
     InvalidGraphError,
@@ -33,7 +34,7 @@ from stepgraph.runtime.context import (
     get_stream_writer,
 )
 from stepgraph.runtime.questions import interrupt
-from stepgraph.runtime.savers import InMemorySaver, SqliteSaver
+from stepgraph.runtime.savers import InMemorySaver, PostgresSaver, SqliteSaver
 from stepgraph.runtime.snapshots import PregelTask, StateSnapshot
 
 if TYPE_CHECKING:
@@ -46,14 +47,21 @@ if TYPE_CHECKING:
         ToolRuntime,
         tools_condition,
     )
-    from stepgraph.record.longterm import BaseStore, InMemoryStore, Item, SearchItem, SqliteStore
+    from stepgraph.record.longterm import (
+        BaseStore,
+        InMemoryStore,
+        Item,
+        PostgresStore,
+        SearchItem,
+        SqliteStore,
+    )
 
 _LATE = {
     "prebuilt.messages": "REMOVE_ALL_MESSAGES MessagesState add_messages",
     "prebuilt.tools": (
         "InjectedState InjectedStore ToolCallRequest ToolNode ToolRuntime tools_condition"
     ),
-    "record.longterm": "BaseStore InMemoryStore Item SearchItem SqliteStore",
+    "record.longterm": "BaseStore InMemoryStore Item PostgresStore SearchItem SqliteStore",
 }
 """Names whose modules are slow to import, and wait until they are asked for."""
 
@@ -67,6 +75,7 @@ __all__ = [
     "CodecError",
     "Command",
     "CompiledGraph",
+    "DisconnectedError",
     "EmptyInputError",
     "GraphOutput",
     "GraphRecursionError",
@@ -84,6 +93,8 @@ __all__ = [
     "NodeError",
     "NodeTimeoutError",
     "Overwrite",
+    "PostgresSaver",
+    "PostgresStore",
     "PregelTask",
     "RecordError",
     "RemainingSteps",

@@ -72,6 +72,10 @@ class ThreadBusyError(RecordError):
     """Another run is writing to this thread."""
 
 
+class DisconnectedError(RecordError):
+    """The record's server cannot be reached. What it holds is whole, so try again later."""
+
+
 class CodecError(RecordError):
     """A value cannot be stored, or a stored one cannot be rebuilt."""
 

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 from stepgraph import END, SqliteSaver
-from stepgraph.record.database import Database
+from stepgraph.record.sqlite import SqliteDatabase
 from tests.engine.graphs import THREAD, line
 
 ROUNDS = 6
@@ -45,7 +45,7 @@ def die():
 
 def run_until_killed(folder, seed):
     """Dies at a random moment, or just before or after a random commit."""
-    dice, commits, rows = random.Random(seed), itertools.count(), Database.rows
+    dice, commits, rows = random.Random(seed), itertools.count(), SqliteDatabase.rows
     how, fatal = ["timer", "before", "after"][seed % 3], dice.randrange(8 * ROUNDS // 2)
 
     def fragile(self, sql, *parameters):
@@ -59,7 +59,7 @@ def run_until_killed(folder, seed):
             die()
         return result
 
-    Database.rows = fragile
+    SqliteDatabase.rows = fragile
     finish(build(Path(folder)))
     threading.Event().wait()
 

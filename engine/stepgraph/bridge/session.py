@@ -71,7 +71,7 @@ class Session:
             run = self._scribe.journal.run if self._scribe else None
             self._depth += 1
             try:
-                with self.record.db:
+                with self.record.db.writing(self.thread):
                     if not self.claims and self._depth == 1:
                         self._catch_up()
                     yield self.scribe

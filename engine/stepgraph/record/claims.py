@@ -1,7 +1,7 @@
-"""One writer per thread, by locks that the operating system frees when their process dies.
+"""One writer per thread, by locks that are freed when their process dies.
 
-Each thread has two bytes in a file beside the database. A writer holds both. Others who only want
-to know try the second, so that looking never makes a real claim fail.
+Each thread has two locks, and a writer holds both. Others who only want to know try the second, so
+that looking never makes a real claim fail.
 """
 
 import contextlib
@@ -35,20 +35,14 @@ else:
 
 
 class Claims:
-    """The claims of this process on one database.
+    """The claims of this process. By itself it suits a database that no other process can see."""
 
-    POSIX drops all of a process's locks on a file when any descriptor of it closes, so there is one
-    descriptor, open for as long as a claim is held.
-    """
-
-    def __init__(self, path: str) -> None:
-        self._path = path and f"{path}-claims"
-        self._file: int | None = None
+    def __init__(self) -> None:
         self.forget()
 
     def forget(self) -> None:
         """A forked child inherits none of its parent's locks."""
-        self._guard = threading.Lock()
+        self._guard: contextlib.AbstractContextManager[object] = threading.Lock()
         self._held: set[str] = set()
         self._lenders: dict[str, int] = {}
         self._borrowed: set[str] = set()
@@ -73,14 +67,11 @@ class Claims:
             if self._lenders.get(thread) == threading.get_ident() and thread not in self._borrowed:
                 self._borrowed.add(thread)
                 return
-            if thread in self._held or not self._try(_offset(thread)):
-                self._tidy()
+            if thread in self._held or not self._acquire(thread):
                 raise ThreadBusyError(
                     f"Thread {thread!r} is busy with another run. Wait for it to end or pause."
                 )
             self._held.add(thread)
-            if self._file is not None:
-                _lock(self._file, _offset(thread) + 1, wait=True)
 
     def release(self, thread: str) -> None:
         with self._guard:
@@ -88,31 +79,63 @@ class Claims:
                 self._borrowed.discard(thread)
             elif thread in self._held:
                 self._held.remove(thread)
-                if self._file is not None:
-                    _unlock(self._file, _offset(thread) + 1)
-                    _unlock(self._file, _offset(thread))
-                self._tidy()
+                self._free(thread)
 
     def is_held(self, thread: str) -> bool:
         with self._guard:
-            if thread in self._held or not self._try(_offset(thread) + 1):
-                self._tidy()
-                return True
-            if self._file is not None:
-                _unlock(self._file, _offset(thread) + 1)
+            return thread in self._held or self._is_held_elsewhere(thread)
+
+    def _acquire(self, thread: str) -> bool:
+        return True
+
+    def _free(self, thread: str) -> None:
+        pass
+
+    def _is_held_elsewhere(self, thread: str) -> bool:
+        return False
+
+
+class FileClaims(Claims):
+    """Claims as locks on a file beside the database.
+
+    POSIX drops all of a process's locks on a file when any descriptor of it closes, so there is one
+    descriptor, open for as long as a claim is held.
+    """
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self._path = f"{path}-claims"
+        self._file: int | None = None
+
+    def _acquire(self, thread: str) -> bool:
+        if not self._try(lock_number(thread)):
             self._tidy()
             return False
+        _lock(self._open(), lock_number(thread) + 1, wait=True)
+        return True
 
-    def _try(self, offset: int) -> bool:
-        if not self._path:
-            return True
+    def _free(self, thread: str) -> None:
+        _unlock(self._open(), lock_number(thread) + 1)
+        _unlock(self._open(), lock_number(thread))
+        self._tidy()
+
+    def _is_held_elsewhere(self, thread: str) -> bool:
+        if is_free := self._try(lock_number(thread) + 1):
+            _unlock(self._open(), lock_number(thread) + 1)
+        self._tidy()
+        return not is_free
+
+    def _open(self) -> int:
         if self._file is None:
             try:
                 self._file = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
             except OSError as error:
                 raise RecordError(f"Cannot open {self._path}: {error.strerror}.") from error
+        return self._file
+
+    def _try(self, offset: int) -> bool:
         try:
-            _lock(self._file, offset)
+            _lock(self._open(), offset)
         except (BlockingIOError, PermissionError):
             return False
         return True
@@ -123,9 +146,10 @@ class Claims:
             self._file = None
 
 
-def _offset(thread: str) -> int:
-    name = thread.encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(name, digest_size=7).digest()) * 2
+def lock_number(name: str) -> int:
+    """The first of a name's two locks."""
+    data = name.encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(data, digest_size=7).digest()) * 2
 
 
 _by_path: dict[str, Claims] = {}
@@ -133,9 +157,9 @@ _by_path: dict[str, Claims] = {}
 
 def claims_for(path: str) -> Claims:
     if not path:
-        return Claims("")
+        return Claims()
     path = os.path.realpath(path)
-    return _by_path.setdefault(path, Claims(path))
+    return _by_path.setdefault(path, FileClaims(path))
 
 
 def _forget_all() -> None:

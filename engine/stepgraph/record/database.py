@@ -1,149 +1,103 @@
-"""One SQLite connection, shared by threads: opening, migrating and transactions."""
+"""What the record asks of a database. SQL is written once, with `?` for each parameter."""
 
-import os
-import sqlite3
 import threading
-import time
-from collections.abc import Sequence
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from types import TracebackType
 from typing import Any
 
 from stepgraph.errors import RecordError
-from stepgraph.record.claims import Claims, claims_for
+from stepgraph.record.claims import Claims
 from stepgraph.record.migrations import MIGRATIONS
 
 BUSY_SECONDS = 60
+"""How long a writer waits for another."""
 
 
-class Database:
-    """`with database:` is a write transaction. It nests, and holds `lock` throughout."""
+class Database(ABC):
+    """One connection, shared by threads.
 
-    def __init__(self, source: str | os.PathLike[str] | sqlite3.Connection) -> None:
+    `with database:` is a write transaction that keeps out all other writers, on every host.
+    It nests, and holds `lock` throughout. Every write belongs in one.
+    """
+
+    name: str
+    """What to call it in front of people."""
+    source: str
+    """What another process opens it by, or `""` in memory. It may hold a password."""
+    shared: bool
+    """Whether it lies outside this process: others may read it, and using it means waiting."""
+    claims: Claims
+
+    def __init__(self) -> None:
         self.lock = threading.RLock()
-        self._depth = 0
-        self._borrowed = isinstance(source, sqlite3.Connection)
-        self.name = "the given connection" if self._borrowed else str(source)
-        try:
-            self.connection = source if isinstance(source, sqlite3.Connection) else _open(source)
-            self._cursor = self.connection.cursor()
-        except (OSError, sqlite3.Error) as error:
-            raise self._explain(error) from error
-        self._cursor.row_factory = None
-        try:
-            self.path: str = self.rows("pragma database_list")[0][2]
-            """The file, or `""` for a database in memory."""
-            self.name = self.path or "the record in memory"
-            self._prepare()
-        except RecordError:
-            self.close()
-            raise
-        self.claims: Claims = claims_for(self.path)
 
-    def rows(self, sql: str, *parameters: Any) -> list[Any]:
-        """Runs one statement to its end, so that it pins no snapshot."""
-        with self.lock:
-            try:
-                return self._cursor.execute(sql, parameters).fetchall()
-            except (sqlite3.Error, UnicodeEncodeError) as error:
-                raise self._explain(error) from error
+    @abstractmethod
+    def __enter__(self) -> None: ...
 
-    def change(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
-        """Runs a statement for each row, inside a transaction, and counts the rows it changed."""
-        try:
-            return self._cursor.executemany(sql, rows).rowcount
-        except (sqlite3.Error, UnicodeEncodeError) as error:
-            raise self._explain(error) from error
-
-    def __enter__(self) -> None:
-        self.lock.acquire()
-        try:
-            if not self._depth:
-                self.rows("begin immediate")  # A deferred one fails at once under contention.
-        except BaseException:
-            if not self._depth and self.connection.in_transaction:  # Ctrl-C came just after it.
-                self.connection.rollback()
-            self.lock.release()
-            raise
-        self._depth += 1
-
+    @abstractmethod
     def __exit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
-        self._depth -= 1
-        try:
-            if not self._depth:
-                try:
-                    if kind is None:
-                        self.rows("commit")
-                finally:
-                    if self.connection.in_transaction:
-                        self.connection.rollback()
-        finally:
-            self.lock.release()
+    ) -> None: ...
 
-    def close(self) -> None:
-        if not self._borrowed:
-            with self.lock:
-                self.connection.close()
+    def writing(self, scope: str) -> AbstractContextManager[None]:
+        """A transaction that need keep out only the writers of one thread, or of one table."""
+        return self
 
-    def _prepare(self) -> None:
-        version = self._version()
-        if self.path:
-            self._use_wal()
-            # A short log is soon reused, and syncing costs less where a file does not grow.
-            self.rows("pragma wal_autocheckpoint = 256")
-            if not self._borrowed:
-                self.rows("pragma synchronous = full")
-        if version == len(MIGRATIONS):
-            return
+    @abstractmethod
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        """Runs one statement to its end, so that it pins no snapshot."""
+
+    @abstractmethod
+    def change(self, sql: str, rows: Sequence[Sequence[Any]]) -> int:
+        """Runs a statement for each row, inside a transaction, and counts the rows it changed."""
+
+    @abstractmethod
+    def send(self, sql: str, rows: Sequence[Sequence[Any]]) -> object:
+        """Like `change`, but it may travel with the next read or the commit, and fail there."""
+
+    def require(self, sql: str, row: Sequence[Any], refusal: Callable[[], Exception]) -> None:
+        """Like `send`, for an update that fails the transaction unless it changes a row."""
+        if not self.change(sql, [row]):
+            raise refusal()
+
+    @abstractmethod
+    def stamp(self) -> int:
+        """A number that differs once another connection has committed."""
+
+    def is_same(self, other: "Database") -> bool:
+        return self.claims is other.claims
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _tables(self) -> set[str]: ...
+
+    def _spell(self, definition: str) -> str:
+        """A migration's statement in this database's words."""
+        return definition
+
+    def _version(self) -> int:
+        if "sg_format" not in self._tables():
+            return 0
+        version: int = self.rows("select coalesce(max(version), 0) from sg_format")[0][0]
+        if version > len(MIGRATIONS):
+            raise RecordError(
+                f"{self.name} has format {version}, and this Stepgraph reads up to "
+                f"{len(MIGRATIONS)}. Upgrade Stepgraph."
+            )
+        return version
+
+    def _migrate(self, first: Sequence[str] = ()) -> None:
+        """`first` makes what only this kind of database needs, in a new record."""
         with self:  # Another process may be doing the same, so look again under the lock.
-            version = self._version()
+            if not (version := self._version()):
+                for statement in first:
+                    self.rows(statement)
             self.rows("create table if not exists sg_format (version integer primary key)")
             for number, statements in enumerate(MIGRATIONS[version:], version + 1):
                 for statement in statements:
-                    self.rows(statement)
+                    self.rows(self._spell(statement))
                 self.rows("insert into sg_format values (?)", number)
-
-    def _version(self) -> int:
-        tables = {name for (name,) in self.rows("select name from sqlite_master")}
-        if "sg_format" in tables:
-            version: int = self.rows("select coalesce(max(version), 0) from sg_format")[0][0]
-            if version > len(MIGRATIONS):
-                raise RecordError(
-                    f"{self.name} has format {version}, and this Stepgraph reads up to "
-                    f"{len(MIGRATIONS)}. Upgrade Stepgraph."
-                )
-            return version
-        if {"checkpoints", "writes"} <= tables:
-            raise RecordError(
-                f"{self.name} holds LangGraph's checkpoints. Use a new file, and bring these "
-                "threads into it with `stepgraph import`."
-            )
-        if tables and not self._borrowed and not any(name[:3] == "sg_" for name in tables):
-            raise RecordError(f"{self.name} is another program's database, not a Stepgraph record.")
-        return 0
-
-    def _use_wal(self) -> None:
-        """Changing the journal mode ignores the busy timeout, so it is tried again."""
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                self.rows("pragma journal_mode = wal")
-                return
-            except RecordError as error:
-                if "locked" not in str(error.__cause__) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.005)
-
-    def _explain(self, error: Exception) -> RecordError:
-        if "not a database" in str(error):
-            return RecordError(f"{self.name} is not a Stepgraph record, nor any SQLite database.")
-        advice = " Open it with check_same_thread=False." if "same thread" in str(error) else ""
-        return RecordError(f"Cannot use {self.name}: {error}.{advice}")
-
-
-def _open(path: str | os.PathLike[str]) -> sqlite3.Connection:
-    if path != ":memory:":
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-    return sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)

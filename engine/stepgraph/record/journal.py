@@ -2,7 +2,7 @@
 
 Rows are numbered and held here until `flush` writes them all in one transaction, so a step is on
 disk whole or not at all. `flush` refuses if anyone else has written to the thread meanwhile. A
-runtime therefore holds the thread's claim, or opens, fills and flushes inside `with record.db:`.
+runtime therefore holds the thread's claim, or opens, fills and flushes in `db.writing(thread)`.
 """
 
 import dataclasses
@@ -158,7 +158,7 @@ class Journal:
                 return
             thread.updated = time.time()
             try:
-                with self._db:
+                with self._db.writing(thread.id):
                     key = self._advance() if thread.key else self._create()
                     self._insert(key << 32)
                 self._written(key)
@@ -188,41 +188,39 @@ class Journal:
 
     def _advance(self) -> int:
         thread = self.thread
-        if not self._db.change(
-            _ADVANCE, [(thread.last, thread.updated, thread.key, self._flushed)]
-        ):
-            raise self._overtaken()
+        row = (thread.last, thread.updated, thread.key, self._flushed)
+        self._db.require(_ADVANCE, row, self._overtaken)
         if self._described != self._description():
-            self._db.change(_DESCRIBE, [(*self._description(), thread.key)])
+            self._db.send(_DESCRIBE, [(*self._description(), thread.key)])
         return thread.key
 
     def _overtaken(self) -> ThreadBusyError:
         return ThreadBusyError(f"Thread {self.thread.id!r} was changed or deleted by someone else.")
 
     def _insert(self, first: int) -> None:
-        change = self._db.change
+        send = self._db.send
         if self._values:
-            change(
+            send(
                 "insert into sg_values values (?, ?, ?, ?)",
                 [(first + n, base, cost, data) for n, base, cost, data in self._values],
             )
         if self.tasks:
-            change(
+            send(
                 "insert into sg_tasks values (?, ?, ?)",
                 [(first + task.n, first + task.opened, _pack(task)) for task in self.tasks],
             )
         if self.checkpoints:
-            change(
+            send(
                 "insert into sg_checkpoints values (?, ?, ?, ?, ?)",
                 [(first + c.n, c.branch, c.ns, c.alias, _pack(c)) for c in self.checkpoints],
             )
         if self._branches:
-            change(
+            send(
                 "insert into sg_branches values (?, ?)",
                 [(first + branch.n, _pack(branch)) for branch in self._branches],
             )
         if self._run_changed and self.run is not None:
-            change(_PUT_RUN, [(first + self.run.n, _pack(self.run))])
+            send(_PUT_RUN, [(first + self.run.n, _pack(self.run))])
 
 
 def _is_setting(name: str) -> bool:

@@ -6,8 +6,6 @@ time is up is never returned, and the next write removes it.
 
 import contextlib
 import itertools
-import os
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -35,6 +33,7 @@ from stepgraph.record.items import (
     TTLConfig,
     checked,
 )
+from stepgraph.record.sources import Source, open_database, postgres_source
 
 __all__ = [
     "BaseStore",
@@ -45,7 +44,9 @@ __all__ = [
     "Item",
     "ListNamespacesOp",
     "MatchCondition",
+    "PostgresStore",
     "PutOp",
+    "RecordStore",
     "SearchItem",
     "SearchOp",
     "SqliteStore",
@@ -59,6 +60,7 @@ _LIVE = "(expires is null or expires > ?)"
 _SELECT = (
     f"select namespace, key, value, created, updated, ttl, vectors from sg_items where {_LIVE}"
 )
+_SWEEP = "delete from sg_items where expires <= ?"
 _PUT = """insert into sg_items values (?, ?, ?, ?, ?, ?, ?, ?)
 on conflict (namespace, key) do update
 set updated = excluded.updated, ttl = excluded.ttl, expires = excluded.expires,
@@ -77,15 +79,15 @@ class _Row(NamedTuple):
     vectors: bytes | None
 
 
-class SqliteStore(BaseStore):
-    """A store in a file, which may also hold a record. Unranked results come newest first."""
+class RecordStore(BaseStore):
+    """A store in a database, which may also hold a record. Unranked results come newest first."""
 
     supports_ttl = True
     _order = "updated desc"
 
     def __init__(
         self,
-        conn: str | os.PathLike[str] | sqlite3.Connection | Database,
+        conn: Source | Database,
         *,
         index: IndexConfig | None = None,
         ttl: TTLConfig | None = None,
@@ -97,7 +99,7 @@ class SqliteStore(BaseStore):
         self.index_config, self.ttl_config = index, ttl
         self._index = Index(index) if index else None
         self._shared = isinstance(conn, Database)
-        self.db = conn if isinstance(conn, Database) else Database(conn)
+        self.db = conn if isinstance(conn, Database) else open_database(conn)
         self._last_write = 0
         self._stop_sweeping = threading.Event()
 
@@ -130,7 +132,7 @@ class SqliteStore(BaseStore):
         texts, queries = self._to_embed(own)
         index = self._index
         vectors = await index.aembed(texts, queries) if index and (texts or queries) else []
-        if not self.db.path:  # There is no disk to wait for.
+        if not self.db.shared:  # There is no disk to wait for.
             return self._run(own, texts, queries, vectors)
         return await asyncio.to_thread(self._run, own, texts, queries, vectors)
 
@@ -153,8 +155,8 @@ class SqliteStore(BaseStore):
 
     def sweep_ttl(self) -> int:
         """Removes the expired items, and counts them."""
-        with self.db:
-            return self.db.change("delete from sg_items where expires <= ?", [(_now(),)])
+        with self.db.writing("sg_items"):
+            return self.db.change(_SWEEP, [(_now(),)])
 
     def start_ttl_sweeper(self, sweep_interval_minutes: float | None = None) -> None:
         """Removes expired items at intervals, for a store that is seldom written to."""
@@ -193,8 +195,8 @@ class SqliteStore(BaseStore):
         results = [self._read(op, asked) for op in ops]
         if puts := [op for op in ops if isinstance(op, PutOp)]:
             embedded = dict(zip(texts, vectors, strict=False))
-            with self.db:
-                self.sweep_ttl()
+            with self.db.writing("sg_items"):
+                self.db.send(_SWEEP, [(_now(),)])
                 for op in puts:
                     self._write(op, embedded)
         return results
@@ -238,14 +240,14 @@ class SqliteStore(BaseStore):
     def _refresh(self, rows: list[_Row], op: GetOp | SearchOp) -> None:
         timed = [(_now(), row.namespace, row.key) for row in rows if row.ttl is not None]
         if timed and op.refresh_ttl:
-            with self.db:
+            with self.db.writing("sg_items"):
                 sql = "update sg_items set expires = ? + ttl where namespace = ? and key = ?"
-                self.db.change(sql, timed)
+                self.db.send(sql, timed)
 
     def _write(self, op: PutOp, embedded: dict[str, Vector]) -> None:
         place = (_path(op.namespace), op.key)
         if op.value is None:
-            self.db.change("delete from sg_items where namespace = ? and key = ?", [place])
+            self.db.send("delete from sg_items where namespace = ? and key = ?", [place])
             return
         try:
             value = codec.encode(dict(op.value))
@@ -256,10 +258,23 @@ class SqliteStore(BaseStore):
         now = self._last_write = max(_now(), self._last_write + 1)  # Times also give the order.
         ttl = None if op.ttl is None else round(op.ttl * 60e6)
         expires = None if ttl is None else _now() + ttl
-        self.db.change(_PUT, [(*place, now, now, ttl, expires, value, vectors)])
+        self.db.send(_PUT, [(*place, now, now, ttl, expires, value, vectors)])
 
 
-class InMemoryStore(SqliteStore):
+class SqliteStore(RecordStore):
+    """A store in a file."""
+
+
+class PostgresStore(RecordStore):
+    """A store on a PostgreSQL server, given by its URL."""
+
+    def __init__(
+        self, conn: Any, *, index: IndexConfig | None = None, ttl: TTLConfig | None = None
+    ) -> None:
+        super().__init__(postgres_source(conn), index=index, ttl=ttl)
+
+
+class InMemoryStore(RecordStore):
     """A store that ends with the process. Unranked results come oldest first, by namespace."""
 
     _order = "min(created) over (partition by namespace), created"

@@ -22,7 +22,7 @@ def read_notes(record: Record, thread: str) -> dict[int, str]:
 
 def write_note(record: Record, thread: str, checkpoint: int, text: str) -> None:
     """Replaces a checkpoint's note. Blank text deletes it."""
-    with record.db:
+    with record.db.writing(thread):
         row = (record.history(thread).thread.key << 32) + checkpoint
         exists = "select 1 from sg_checkpoints where id = ?"
         if not (0 < checkpoint <= LAST_ROW and record.db.rows(exists, row)):

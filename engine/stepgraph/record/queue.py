@@ -39,7 +39,8 @@ _LISTED = ", ".join(Entry.__struct_fields__[:-1])
 _INSERT = f"insert into sg_queue values ({', '.join('?' * len(Entry.__struct_fields__))})"
 _THREAD = ", ".join(f"t.{name}" for name in Thread.__struct_fields__)
 _UNREAD = f"""from sg_threads t where ({MAY_WAIT}) and not exists (
-select 1 from sg_queue_marks m where m.thread = t.id and m.thread_key = t.key and m.seen = t.last)"""
+select 1 from sg_queue_marks m
+where m.thread = t.id and m.thread_key = t.key and m.seen = t.last)"""
 # A thread's other questions stay listed while one decision is being carried out.
 _LEFT = f"""select thread from sg_queue_marks m where not exists (
 select 1 from sg_threads t where t.key = m.thread_key and ({MAY_WAIT}))
@@ -73,26 +74,26 @@ class Queue:
     def put(self, read: Sequence[tuple[Thread, Sequence[Entry]]]) -> None:
         """Replaces threads' entries, unless a thread has changed since it was read."""
         unchanged = "select 1 from sg_threads where key = ? and last = ?"
-        with self._db:
+        with self._db.writing("sg_queue"):
             for thread, entries in read:
                 if self._db.rows(unchanged, thread.key, thread.last):
-                    self._db.change("delete from sg_queue where thread = ?", [(thread.id,)])
-                    self._db.change(_INSERT, list(map(msgspec.structs.astuple, entries)))
-                    self._db.change(_MARK, [(thread.id, thread.key, thread.last)])
+                    self._db.send("delete from sg_queue where thread = ?", [(thread.id,)])
+                    self._db.send(_INSERT, list(map(msgspec.structs.astuple, entries)))
+                    self._db.send(_MARK, [(thread.id, thread.key, thread.last)])
 
     def drop_departed(self) -> bool:
         """Forgets the threads that wait no longer, and tells whether there were any."""
         if departed := self._db.rows(_LEFT):
-            with self._db:
+            with self._db.writing("sg_queue"):
                 for table in ("sg_queue", "sg_queue_marks"):
-                    self._db.change(f"delete from {table} where thread = ?", departed)
+                    self._db.send(f"delete from {table} where thread = ?", departed)
         return bool(departed)
 
     def withdraw(self, thread: str, item: str) -> None:
         """Takes an item out, until its thread has been read again."""
-        with self._db:
-            self._db.change("delete from sg_queue where item = ?", [(item,)])
-            self._db.change("update sg_queue_marks set seen = 0 where thread = ?", [(thread,)])
+        with self._db.writing("sg_queue"):
+            self._db.send("delete from sg_queue where item = ?", [(item,)])
+            self._db.send("update sg_queue_marks set seen = 0 where thread = ?", [(thread,)])
 
 
 def word_tests(column: str, text: str) -> tuple[list[str], list[str]]:

@@ -3,27 +3,26 @@
 import contextlib
 import hashlib
 import os
-import sqlite3
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from stepgraph.errors import UsageError
-from stepgraph.record.database import Database
 from stepgraph.record.history import History, read_shape
 from stepgraph.record.journal import Journal
 from stepgraph.record.migrations import THREAD_TABLES
 from stepgraph.record.models import LAST_ROW, Status, Thread
 from stepgraph.record.shape import Shape
+from stepgraph.record.sources import Source, open_database
 
 _THREADS = f"select {', '.join(Thread.__struct_fields__)} from sg_threads"
 
 
 class Record:
-    """Safe to share between threads; several processes may open the same file."""
+    """An SQLite file or a PostgreSQL URL. Threads may share one, and processes open the same."""
 
-    def __init__(self, source: str | os.PathLike[str] | sqlite3.Connection) -> None:
-        self.db = Database(source)
+    def __init__(self, source: Source) -> None:
+        self.db = open_database(source)
 
     def close(self) -> None:
         self.db.close()
@@ -52,8 +51,9 @@ class Record:
             tests.append("status = ?")
             parameters.append(status)
         if search:
-            tests.append("lower(id || ' ' || title) like lower(?) escape '!'")
-            escaped = search.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+            tests.append("lower(id || ' ' || title) like ? escape '!'")
+            lowered = search.encode(errors="replace").lower().decode()  # As SQL does: only ASCII.
+            escaped = lowered.replace("!", "!!").replace("%", "!%").replace("_", "!_")
             parameters.append(f"%{escaped}%")
         sql = f"{_THREADS} where {' and '.join(tests)} order by updated desc limit ? offset ?"
         return [Thread(*row) for row in self.db.rows(sql, *parameters, limit, offset)]
@@ -92,25 +92,25 @@ class Record:
         return self.db.claims.is_held(thread_id)
 
     def rename(self, thread_id: str, title: str) -> None:
-        with self.db:
-            self.db.change("update sg_threads set title = ? where id = ?", [(title, thread_id)])
+        with self.db.writing(thread_id):
+            self.db.send("update sg_threads set title = ? where id = ?", [(title, thread_id)])
 
     def delete(self, thread_id: str) -> None:
-        with self.claim(thread_id), self.db:
+        with self.claim(thread_id), self.db.writing(thread_id):
             if (thread := self.thread(thread_id)) is not None:
                 span = [(thread.key << 32, (thread.key << 32) + LAST_ROW)]
                 for table in THREAD_TABLES:
-                    self.db.change(f"delete from {table} where id between ? and ?", span)
-                self.db.change("delete from sg_threads where key = ?", [(thread.key,)])
+                    self.db.send(f"delete from {table} where id between ? and ?", span)
+                self.db.send("delete from sg_threads where key = ?", [(thread.key,)])
 
     def put_shape(self, shape: Shape) -> str:
         """Stores a shape once, and returns the digest that runs name it by."""
         body = msgspec.json.encode(shape)
         digest = hashlib.blake2b(body, digest_size=10).hexdigest()
         if not self.db.rows("select 1 from sg_shapes where digest = ?", digest):
-            with self.db:
+            with self.db.writing(digest):
                 sql = "insert into sg_shapes values (?, ?) on conflict do nothing"
-                self.db.change(sql, [(digest, body)])
+                self.db.send(sql, [(digest, body)])
         return digest
 
     def shape(self, digest: str) -> Shape | None:

@@ -191,7 +191,7 @@ class GraphCall:
             await opening.open_subgraph(run, given, self.graph.checkpointer is True)
         elif self.record is None:
             await opening.open_plain(run, given)
-        elif self.record.db.path:
+        elif self.record.db.shared:
             await run.driver.with_record(opening.open_thread, self, thread, given)
         else:
             opening.open_thread(self, thread, given)
@@ -228,7 +228,7 @@ class GraphCall:
                 await run.keeper.session.flush(run.driver)
         elif session is not None and not self._is_refused():
             try:
-                if session.record.db.path and isinstance(outcome, Exception | Pause | None):
+                if session.record.db.shared and isinstance(outcome, Exception | Pause | None):
                     await run.driver.with_record(session.close, outcome)
             finally:
                 if not session.closed:  # A call that is being cancelled cannot wait its turn.
@@ -277,7 +277,7 @@ def _has_own_thread(graph: "CompiledGraph", config: Mapping[str, Any] | None, ca
     keeper, saver = caller.run.keeper, graph.checkpointer
     if JOB_KEY in given or isinstance(saver, bool | None):
         return False
-    return keeper is None or keeper.session.record.db.claims is not saver.record.db.claims
+    return keeper is None or not keeper.session.record.db.is_same(saver.record.db)
 
 
 def _without_job(config: Mapping[str, Any] | None) -> Mapping[str, Any] | None:

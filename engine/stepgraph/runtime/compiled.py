@@ -266,7 +266,7 @@ class CompiledGraph(Compiled):
 
     def shape_in(self, record: Record) -> str:
         """The digest of its shape in a record. One in memory has no reader that needs it."""
-        if record.db.path and record not in self._shapes:
+        if record.db.shared and record not in self._shapes:
             self._shapes[record] = record.put_shape(describe(self, self.label))
         return self._shapes.get(record, "")
 

@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from stepgraph.graph.builder import refuse
+from stepgraph.record.sources import postgres_source
 from stepgraph.record.store import Record
 
 
@@ -59,4 +60,20 @@ class SqliteSaver(Saver):
 
     @classmethod
     def from_conn_string(cls, conn_string: str | os.PathLike[str]) -> Self:
+        return cls(conn_string)
+
+
+class PostgresSaver(Saver):
+    """Keeps threads on a PostgreSQL server, for programs and studios on any number of hosts.
+
+    It makes its own connection, also when given psycopg's connection or pool in place of a URL.
+    """
+
+    def __init__(self, conn: Any, **unsupported: Any) -> None:
+        refuse("PostgresSaver", unsupported)
+        super().__init__(Record(postgres_source(conn)))
+
+    @classmethod
+    def from_conn_string(cls, conn_string: str, *, pipeline: bool = True) -> Self:
+        """`pipeline` changes nothing: a step is always one round trip."""
         return cls(conn_string)

@@ -203,7 +203,7 @@ class Session:
     async def flush(self, driver: Driver) -> None:
         if self._lazy or not self.journal.dirty:
             return
-        if self.record.db.path:
+        if self.record.db.shared:
             await driver.with_record(self.write)
         else:
             self.write()

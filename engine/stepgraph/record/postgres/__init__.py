@@ -1,0 +1,1 @@
+"""A record on a PostgreSQL server. Only this package imports psycopg."""

@@ -1,0 +1,25 @@
+import pytest
+
+from tests.services import postgres as postgres_service
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The server, which a test may stop and restart. Each pytest process has its own."""
+    postgres_service.require()
+    with postgres_service.Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    with postgres.database() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def source(request, tmp_path):
+    """Where a new record may be made, on each kind of database."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return str(tmp_path / "my runs" / "runs.db")
