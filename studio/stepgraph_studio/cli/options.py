@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from stepgraph.errors import UsageError
+from stepgraph.record.store import Record
 from stepgraph_studio.workspace import GraphInfo, Workspace
+from stepgraph_studio.workspace.project import folder_project, open_existing
 
 Target = Annotated[
     str,
@@ -17,9 +19,17 @@ Target = Annotated[
 ]
 Db = Annotated[
     str | None,
-    typer.Option(metavar="PATH", help="The record. By default, the project's .stepgraph/runs.db."),
+    typer.Option(
+        metavar="PATH|URL",
+        envvar="STEPGRAPH_DB",
+        help="The record: a file or a PostgreSQL URL. By default, .stepgraph/runs.db.",
+    ),
 ]
 ThreadId = Annotated[str, typer.Option("--thread", metavar="ID", help="The thread's id.")]
+
+
+def existing_record(db: str | None) -> Record:
+    return open_existing(folder_project(Path.cwd()), db)
 
 
 def json_text(argument: str | None) -> str:

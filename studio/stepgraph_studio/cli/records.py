@@ -14,7 +14,7 @@ from stepgraph_studio.analysis import plain
 from stepgraph_studio.analysis.changes import changes_between
 from stepgraph_studio.analysis.diff import Change
 from stepgraph_studio.analysis.values import LongList, spell_path
-from stepgraph_studio.cli.options import Db, ThreadId
+from stepgraph_studio.cli.options import Db, ThreadId, existing_record
 from stepgraph_studio.workspace.project import folder_project, open_record
 
 
@@ -24,11 +24,7 @@ def history(
     db: Db = None,
 ) -> None:
     """List a thread's checkpoints, oldest first."""
-    project = folder_project(Path.cwd())
-    path = Path(db).expanduser() if db else project.default_db
-    if not path.exists():
-        raise UsageError(f"There is no record at {path}. Name one with --db.")
-    with contextlib.closing(open_record(project, db)) as record:
+    with contextlib.closing(existing_record(db)) as record:
         entries = list(_entries(record.history(thread)))
     if as_json:
         print(plain.to_text(entries, indent=2 if sys.stdout.isatty() else None))

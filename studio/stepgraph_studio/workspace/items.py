@@ -10,7 +10,7 @@ from stepgraph_studio.workspace.models import StoreItem
 from stepgraph_studio.workspace.supervisor import Supervisor
 
 if TYPE_CHECKING:
-    from stepgraph.record.longterm import SqliteStore
+    from stepgraph.record.longterm import RecordStore
 
 
 class Items:
@@ -18,10 +18,10 @@ class Items:
         self._record, self._supervisor, self._changed = record, supervisor, changed
 
     @property
-    def _store(self) -> "SqliteStore":
-        from stepgraph.record.longterm import SqliteStore
+    def _store(self) -> "RecordStore":
+        from stepgraph.record.longterm import RecordStore
 
-        return SqliteStore(self._record.db)
+        return RecordStore(self._record.db)
 
     def namespaces(self, limit: int = 1000) -> list[tuple[str, ...]]:
         return self._store.list_namespaces(limit=limit)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from stepgraph.errors import RecordError, UsageError, suggest
+from stepgraph.record.sources import is_server
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import plain
 from stepgraph_studio.workspace.search import graph_files
@@ -115,9 +116,7 @@ def samples_folder() -> Path:
 def open_record(project: Project, db: str | None = None) -> Record:
     """Opens `db`, or the project's own record in a folder that git and other users do not see."""
     if db is not None:
-        if "://" in db:
-            raise UsageError("--db takes the path of an SQLite file, not a URL.")
-        return Record(Path(db).expanduser().resolve())
+        return Record(db if is_server(db) else Path(db).expanduser().resolve())
     folder = project.default_db.parent
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -128,6 +127,15 @@ def open_record(project: Project, db: str | None = None) -> Record:
             f"Cannot write in {folder}: {error.strerror}. Choose another place with --db."
         ) from None
     return Record(project.default_db)
+
+
+def open_existing(project: Project, db: str | None = None) -> Record:
+    """For commands that have no reason to make a new file."""
+    if db is None or not is_server(db):
+        path = project.default_db if db is None else Path(db).expanduser()
+        if not path.exists():
+            raise UsageError(f"There is no record at {path}. Name one with --db.")
+    return open_record(project, db)
 
 
 def read_config(file: Path) -> dict[str, Any]:

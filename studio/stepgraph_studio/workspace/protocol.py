@@ -75,6 +75,7 @@ class Open(Message, frozen=True):
 
     project: Project
     db: str
+    """May hold a password, so it goes only over the pipe."""
     echo: bool
     hold_seconds: float
     """How long a run held in the root graph keeps its thread's claim."""

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
+from stepgraph.errors import RecordError
 from stepgraph.record.store import Record
 
 POLL_SECONDS = 0.25
@@ -17,7 +18,7 @@ class Signals:
         self.version = 0
         self.closed = threading.Event()
         self._record = record
-        self._written = self._writes()
+        self._written: int | None = record.db.stamp()
         self._due = threading.Event()
         self._listeners: dict[object, Callable[[], None]] = {}
         self._thread = threading.Thread(target=self._deliver, name="stepgraph-signals", daemon=True)
@@ -43,9 +44,12 @@ class Signals:
         self._due.set()
         self._thread.join()
 
-    def _writes(self) -> int:
-        """A number that differs once another connection has committed. Asking reads no table."""
-        return int(self._record.db.rows("pragma data_version")[0][0])
+    def _writes(self) -> int | None:
+        """`None` while the record's server is away, so that its return counts as a change."""
+        try:
+            return self._record.db.stamp()
+        except RecordError:
+            return None
 
     def _deliver(self) -> None:
         while not self.closed.is_set():

@@ -52,7 +52,7 @@ class Workspace:
         self._origin: Origin = origin
         self._signals = Signals(self.record)
         self._matcher = Matcher(self.record)
-        opening = protocol.Open(project, self.record.db.path, echo, hold_seconds)
+        opening = protocol.Open(project, self.record.db.source, echo, hold_seconds)
         self._supervisor = Supervisor(
             opening, self.record, self._signals, start_worker, watch=watch
         )

@@ -10,7 +10,7 @@ from typing import Any
 
 from stepgraph.errors import CodecError, UsageError, suggest
 from stepgraph.record import codec
-from stepgraph.record.longterm import SqliteStore
+from stepgraph.record.longterm import RecordStore
 from stepgraph.record.secrets import scrub
 from stepgraph.record.shape import Shape
 from stepgraph.record.store import Record
@@ -31,7 +31,7 @@ class Loader:
     def __init__(
         self, project: Project, record: Record, send: Callable[[protocol.Event], None]
     ) -> None:
-        self.record, self.store = record, SqliteStore(record.db)
+        self.record, self.store = record, RecordStore(record.db)
         self.graphs: dict[str, LoadedGraph] = {}
         self.guard = Guard()
         self._project, self._send = project, send
