@@ -1,0 +1,146 @@
+"""Commands for reviewing: the console, the queue, reviewers' links and the decision log."""
+
+import contextlib
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from stepgraph.errors import UsageError
+from stepgraph.record.decisions import Decisions
+from stepgraph.record.queue import Entry, Filter
+from stepgraph.record.reviewers import Reviewers
+from stepgraph.record.store import Record
+from stepgraph_studio.analysis import plain
+from stepgraph_studio.cli.options import Db
+from stepgraph_studio.review import exports, links
+from stepgraph_studio.workspace import Workspace, find_project
+from stepgraph_studio.workspace.project import open_record
+
+ProjectPath = Annotated[
+    str | None, typer.Argument(help="A file or folder. By default, this project or the samples.")
+]
+Port = Annotated[int, typer.Option(help="The console's port. 0 is any free one.")]
+Search = Annotated[str, typer.Option(metavar="WORDS", help="Only those with all these words.")]
+
+
+def review(
+    path: ProjectPath = None,
+    db: Db = None,
+    port: Port = links.PORT,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
+) -> None:
+    """Serve the reviewer console alone, and print your own link to it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with Workspace(find_project(path), db) as workspace:
+        from stepgraph_studio.web.console.server import serve
+
+        print("Make a link for each reviewer with: stepgraph reviewers --add NAME", file=sys.stderr)
+        serve(workspace, port=port, open_browser=not no_browser)
+
+
+def inbox(
+    path: ProjectPath = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    search: Search = "",
+    restore: Annotated[
+        str | None,
+        typer.Option(metavar="THREAD", help="First bring back what a debugging fork set aside."),
+    ] = None,
+    db: Db = None,
+) -> None:
+    """List what waits for a person, oldest first."""
+    from stepgraph_studio.review.inbox import Inbox
+
+    with _existing(path, db) as record:
+        box = Inbox(record)
+        if restore is not None:
+            box.restore(restore)
+        while box.catch_up():
+            pass
+        entries = box.queue.entries(Filter(search), sys.maxsize)
+        aside = {entry.thread for entry in box.queue.entries(Filter(kind="aside"), sys.maxsize)}
+    if as_json:
+        print(plain.to_text(list(map(_listed, entries)), indent=2 if sys.stdout.isatty() else None))
+    for entry in () if as_json else entries:
+        print(
+            _line(exports.moment(entry.since), entry.graph, entry.thread, entry.title, entry.gist)
+        )
+    if not entries and not as_json:
+        print("Nothing is waiting.", file=sys.stderr)
+    for thread in sorted(aside):
+        print(
+            f"A debugging fork has set thread {thread!r} aside. Bring it back with --restore.",
+            file=sys.stderr,
+        )
+
+
+def reviewers(
+    path: ProjectPath = None,
+    add: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Print a new link, in place of any old one.")
+    ] = None,
+    revoke: Annotated[str | None, typer.Option(metavar="NAME", help="End a link at once.")] = None,
+    port: Annotated[int, typer.Option(help="The port that the console is served on.")] = links.PORT,
+    db: Db = None,
+) -> None:
+    """List reviewers, or make or revoke a personal link."""
+    with contextlib.closing(open_record(find_project(path), db)) as record:
+        if revoke is not None:
+            links.revoke(record, revoke)
+            print(f"The link of {revoke} no longer works.", file=sys.stderr)
+        if add is not None:
+            print(links.address(port, links.make_token(record, add)))
+        for one in Reviewers(record.db).all() if add is None and revoke is None else ():
+            state = "revoked" if one.revoked else "active since"
+            print(_line(one.name, f"{state} {exports.moment(one.revoked or one.created)}"))
+
+
+def decisions(
+    path: ProjectPath = None,
+    search: Search = "",
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="Export to a .csv or .json file.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """List or export the decision log, newest first."""
+    kind = output.suffix.lower()[1:] if output else "json"
+    if kind not in exports.FORMATS:
+        raise UsageError(f"Cannot export to {output}: the name must end in .csv or .json.")
+    with _existing(path, db) as record:
+        found = Decisions(record.db).every(search)
+        if output is not None:
+            try:
+                with output.open("w", encoding="utf-8", newline="") as file:
+                    file.writelines(exports.FORMATS[kind](found))
+            except OSError as error:
+                raise UsageError(f"Cannot write {output}: {error.strerror}.") from None
+        elif as_json:
+            sys.stdout.writelines(exports.as_json(found))
+        else:
+            for d in found:
+                when, outcome = exports.moment(d.decided), d.outcome or "pending"
+                print(_line(when, d.reviewer, d.verdict, d.title, d.thread, outcome, d.reason))
+
+
+def _existing(path: str | None, db: str | None) -> contextlib.closing[Record]:
+    project = find_project(path)
+    file = Path(db).expanduser() if db else project.default_db
+    if not file.exists():
+        raise UsageError(f"There is no record at {file}. Name one with --db.")
+    return contextlib.closing(open_record(project, db))
+
+
+def _listed(entry: Entry) -> dict[str, Any]:
+    names = ("thread", "graph", "checkpoint", "node", "kind", "title")
+    own = {name: getattr(entry, name) for name in names}
+    return {"id": entry.item, **own, "summary": entry.gist, "since": exports.moment(entry.since)}
+
+
+def _line(*cells: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else " " for c in "  ".join(cells)).rstrip()

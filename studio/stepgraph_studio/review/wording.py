@@ -1,0 +1,65 @@
+"""Names and values as someone who does not program would write them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from stepgraph_studio.analysis.plain import to_plain
+from stepgraph_studio.analysis.values import spell
+
+_GIST = 140
+
+
+def label(name: object) -> str:
+    """`order_id` and `orderId` become `Order ID`. A position counts from 1."""
+    if isinstance(name, int):
+        return f"Item {name + 1}"
+    words = re.sub(r"(?<=[a-z])([A-Z])(?![A-Z])", lambda m: f" {m[1].lower()}", str(name))
+    words = re.sub(r"\b(id|url)\b", lambda m: m[1].upper(), words.replace("_", " ").strip())
+    return words[:1].upper() + words[1:] or str(name)
+
+
+def place(path: Iterable[object]) -> str:
+    return " › ".join(map(label, path))
+
+
+def step_name(node_key: str) -> str:
+    return label(node_key.rpartition(":")[2])
+
+
+def readable(value: Any) -> Any:
+    """An inert value as dicts, lists and text."""
+    value = to_plain(value)
+    return _worded(value)
+
+
+def _worded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _worded(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_worded(part) for part in value]
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, str):
+        return storable(value)
+    return "" if value is None else spell(value)
+
+
+def storable(text: str) -> str:
+    """Without the lone surrogates and null characters that databases refuse."""
+    return text.encode(errors="replace").decode().replace("\0", "\ufffd")
+
+
+def texts(value: Any) -> Iterator[str]:
+    """All the text in a readable value."""
+    if isinstance(value, str):
+        yield value
+    else:
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from texts(part)
+
+
+def gist(value: Any) -> str:
+    """A line that tells one readable value from another."""
+    line = " · ".join(filter(None, (" ".join(text[: 2 * _GIST].split()) for text in texts(value))))
+    return line if len(line) <= _GIST else f"{line[: _GIST - 1]}…"
