@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from stepgraph_studio.web import assets
-from stepgraph_studio.web.pages import build, debug, store
+from stepgraph_studio.web.pages import build, debug, review, store
 from stepgraph_studio.workspace import Workspace
 
 
@@ -19,7 +19,12 @@ class Page(NamedTuple):
     """Draws the page, and may put its own controls in the bar that it is given."""
 
 
-PAGES = (Page("Debug", debug.show), Page("Build", build.show), Page("Store", store.show))
+PAGES = (
+    Page("Debug", debug.show),
+    Page("Review", review.show),
+    Page("Build", build.show),
+    Page("Store", store.show),
+)
 
 
 def script(workspace: Workspace, pages: Sequence[Page] = PAGES) -> Callable[[], None]:
