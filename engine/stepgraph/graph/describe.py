@@ -20,7 +20,12 @@ def describe(graph: Compiled, name: str = "", _outer: tuple[Blueprint, ...] = ()
         nodes=[_node(node, (*_outer, blueprint)) for node in blueprint.nodes.values()],
         edges=edges_of(blueprint),
         keys=[
-            KeyShape(key.name, type_name(key.type), name_of(key.reducer) if key.reducer else "")
+            KeyShape(
+                key.name,
+                type_name(key.type),
+                name_of(key.reducer) if key.reducer else "",
+                [alias for alias, name in blueprint.aliases.items() if name == key.name],
+            )
             for key in blueprint.keys.values()
         ],
         routers=[
@@ -35,6 +40,7 @@ def describe(graph: Compiled, name: str = "", _outer: tuple[Blueprint, ...] = ()
         context_schema=json_schema(blueprint.context_type),
         interrupt_before=list(graph.interrupt_before),
         interrupt_after=list(graph.interrupt_after),
+        output_keys=list(blueprint.output.names),
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import typer
 
 from stepgraph.errors import StepgraphError
-from stepgraph_studio.cli import building, drawing, records, running, studio
+from stepgraph_studio.cli import building, checking, drawing, exchange, records, running, studio
 
 app = typer.Typer(
     help="A local studio for state graphs. `stepgraph [PATH]` means `stepgraph open [PATH]`.",
@@ -23,7 +23,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "resume": running.resume,
     "history": records.history,
     "draw": drawing.draw,
-    "import": records.import_threads,
+    "check": checking.check,
+    "export": exchange.export,
+    "import": exchange.import_threads,
 }
 for _name, _command in COMMANDS.items():
     app.command(_name)(_command)

@@ -1,4 +1,4 @@
-"""One graph, without its subgraphs, laid out for the checks: who follows whom, and who does what."""
+"""One graph, without its subgraphs, laid out for checks: who follows whom, and who does what."""
 
 import itertools
 from collections import defaultdict
@@ -21,7 +21,7 @@ class Flow:
         self.nodes = {node.name: node for node in shape.nodes}
         self.keys = {key.name: key for key in shape.keys}
         self.has_keys = bool(shape.state_schema) and ROOT_KEY not in self.keys
-        """Whether updates are dicts of state keys, as they are not for a bare type or a function."""
+        """Whether updates are dicts of keys, as they are not for a bare type or a function."""
         self.seen = {name: evidence.get((*scope, name), _UNSEEN) for name in self.nodes}
         self.usage = {node.name: usage_of(node.source) for node in shape.nodes}
         self.routers: dict[str, dict[str, Usage]] = defaultdict(dict)

@@ -16,6 +16,7 @@ _MUTATORS = frozenset(
     {"append", "appendleft", "extend", "insert", "pop", "popitem", "popleft", "remove", "clear"}
     | {"sort", "reverse", "update", "add", "discard", "setdefault"}
 )
+_INJECTED = frozenset({"config", "runtime", "store", "writer"})
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, ast.ListComp, ast.GeneratorExp)
 
 
@@ -80,7 +81,10 @@ class _Reader:
     def __init__(self, function: Function) -> None:
         names = [argument.arg for argument in (*function.args.posonlyargs, *function.args.args)]
         own = [name for name in names if name not in ("self", "cls")]
-        self._state = "state" if "state" in own else next(iter(own), "")
+        # With more parameters it may be a partial, whose first arguments are its own.
+        rest = own[1 : len(own) - len(function.args.defaults)]
+        first = own[0] if own and _INJECTED.issuperset(rest) else ""
+        self._state = "state" if "state" in own else first
         self._parents: dict[ast.AST, ast.AST] = {}
         nodes: list[ast.AST] = [function]
         for node in nodes:

@@ -1,0 +1,44 @@
+"""A copy of a graph in which chosen nodes return what they are told to."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Collection
+from typing import Any, TypeAlias
+
+from stepgraph.graph.action import Action
+from stepgraph.graph.commands import Command
+from stepgraph.record.store import Record
+from stepgraph.runtime.savers import Saver
+
+Paths: TypeAlias = Collection[tuple[str, ...]]
+Outcome: TypeAlias = Callable[[], Command[Any]]
+"""What the calling task returns."""
+
+
+def with_stand_ins(graph: Any, paths: Paths, outcome: Outcome) -> Any:
+    graph = copy.copy(graph)
+    graph.blueprint = blueprint = copy.copy(graph.blueprint)
+    blueprint.nodes = dict(blueprint.nodes)
+    action = Action(lambda state: outcome())
+    for name, node in blueprint.nodes.items():
+        if (name,) in paths:
+            blueprint.nodes[name] = dataclasses.replace(
+                node, action=action, subgraph=None, cache=None, timeout=None, _called=None
+            )
+        elif node.subgraph and (below := paths_below(name, paths)):
+            inner = with_stand_ins(node.subgraph, below, outcome)
+            blueprint.nodes[name] = dataclasses.replace(
+                node, subgraph=inner, cache=None, _called=None
+            )
+    blueprint.with_start = blueprint.with_start | blueprint.nodes
+    return graph
+
+
+def paths_below(name: str, paths: Paths) -> Paths:
+    return {path[1:] for path in paths if path[0] == name}
+
+
+def update_state(graph: Any, record: Record, config: Any, values: Any, as_node: str | None) -> None:
+    graph = copy.copy(graph)
+    graph.checkpointer = Saver(record)
+    graph.update_state(config, values, as_node=as_node)

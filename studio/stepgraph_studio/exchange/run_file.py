@@ -1,0 +1,180 @@
+"""A thread as a `.db` file, which is an ordinary record that holds nothing else.
+
+SQLite does not notice a changed byte inside a value, so the header's `user_version` holds a
+checksum of the file. It binds until the file is opened as a record, which switches it to WAL.
+"""
+
+import contextlib
+import itertools
+import sqlite3
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from stepgraph.errors import RecordError
+from stepgraph.record import codec
+from stepgraph.record.migrations import MIGRATIONS, THREAD_TABLES
+from stepgraph.record.models import LAST_ROW, Checkpoint, Ref, Run, Task, Thread
+from stepgraph.record.store import Record
+from stepgraph_studio.exchange.copies import NOTHING, Omit, copy_of
+from stepgraph_studio.exchange.rows import Rows
+from stepgraph_studio.exchange.stored import added_items, refs_in
+
+_APPLICATION = b"SGrn"
+_WAL_FLAG, _CHECKSUM, _APPLICATION_ID = 18, slice(60, 64), slice(68, 72)
+_TABLES = {*THREAD_TABLES, "sg_threads", "sg_shapes", "sg_format"}
+
+
+@dataclass(slots=True, frozen=True)
+class Arrival:
+    thread: str
+    """Its id here, which differs from `original` if another thread had that."""
+    original: str
+    checkpoints: int
+    new: bool
+    """False if the very same thread was there already."""
+
+
+def as_db(record: Record, thread: str, omit: Omit = NOTHING) -> bytes:
+    with contextlib.closing(copy_of(record, thread, omit)) as copy:
+        data = bytearray(copy.db.connection.serialize())
+    data[_APPLICATION_ID] = _APPLICATION
+    data[_CHECKSUM] = _checksum(data)
+    return bytes(data)
+
+
+def is_run_file(path: Path) -> bool:
+    """False only for a database that has the tables of LangGraph's SqliteSaver."""
+    with contextlib.suppress(sqlite3.Error), contextlib.closing(_read_only(path)) as file:
+        return not file.execute("select 1 from sqlite_master where name = 'writes'").fetchall()
+    return True
+
+
+def import_run(path: Path, record: Record, graph: str = "") -> list[Arrival]:
+    """Adds all of a file's threads, or raises `RecordError` and adds none. It runs no code."""
+    return add_run(read_run(path), record, graph)
+
+
+def add_run(threads: list[Rows], record: Record, graph: str = "") -> list[Arrival]:
+    with record.db:
+        return [_add(rows, record, graph) for rows in threads]
+
+
+def _add(rows: Rows, record: Record, graph: str) -> Arrival:
+    thread, original = rows.thread, rows.thread.id
+    thread.graph = graph or thread.graph
+    for number in itertools.count(2):
+        if (there := record.thread(thread.id)) is None:
+            rows.write(record)
+            break
+        if _version(there) == _version(thread):
+            _add_notes(rows, record, there)
+            break
+        thread.id = f"{original}-{number}"
+    return Arrival(thread.id, original, len(rows.tables["sg_checkpoints"]), there is None)
+
+
+def _version(thread: Thread) -> tuple[object, ...]:
+    return thread.salt, thread.runtime, thread.last, thread.updated
+
+
+def _add_notes(rows: Rows, record: Record, thread: Thread) -> None:
+    """Notes change without changing their thread. Those already here are kept."""
+    notes = [((thread.key << 32) + n, *rest) for n, *rest in rows.tables["sg_notes"]]
+    record.db.change("insert into sg_notes values (?, ?, ?) on conflict do nothing", notes)
+
+
+def read_run(path: Path) -> list[Rows]:
+    """A file's threads, once all of it has proved sound."""
+    with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as memory:
+        try:
+            with contextlib.closing(_read_only(path)) as file:
+                file.backup(memory)
+            _check_file(path, memory)
+            return _threads(path, memory)
+        except OSError as error:
+            raise RecordError(f"Cannot read {path}: {error.strerror}.") from None
+        except sqlite3.Error as error:
+            raise _damaged(path, error) from None
+
+
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+
+
+def _check_file(path: Path, copy: sqlite3.Connection) -> None:
+    copy.execute("pragma trusted_schema = off")
+    listed = "select name from sqlite_master where type = 'table' and rootpage > 0"
+    tables = {name for (name,) in copy.execute(listed)}
+    if "sg_format" not in tables:
+        raise RecordError(f"{path} is neither an exported run nor a file of LangGraph's saver.")
+    [(version,)] = copy.execute("select max(version) from sg_format")
+    if isinstance(version, int) and version > len(MIGRATIONS):
+        raise RecordError(
+            f"{path} has format {version}, and this Stepgraph reads up to {len(MIGRATIONS)}. "
+            "Upgrade Stepgraph."
+        )
+    data = path.read_bytes()
+    sealed = data[_APPLICATION_ID] == _APPLICATION and data[_WAL_FLAG] == 1
+    if sealed and data[_CHECKSUM] != _checksum(data):
+        raise _damaged(path, "it has changed since it was exported")
+    if missing := _TABLES - tables:
+        raise _damaged(path, f"table {min(missing)} is missing")
+    if copy.execute("pragma quick_check").fetchall() != [("ok",)]:
+        raise _damaged(path, "its tables do not hold together")
+
+
+def _checksum(data: bytes | bytearray) -> bytes:
+    view = memoryview(data)
+    return zlib.crc32(view[_CHECKSUM.stop :], zlib.crc32(view[: _CHECKSUM.start])).to_bytes(4)
+
+
+def _threads(path: Path, copy: sqlite3.Connection) -> list[Rows]:
+    try:
+        source = Record(copy)
+        ids = [thread.id for thread in reversed(source.threads(limit=LAST_ROW))]
+        threads = [Rows.read(source, thread) for thread in ids]
+        for rows in threads:
+            _verify(source, rows)
+    except (RecordError, msgspec.MsgspecError, TypeError, ValueError) as error:
+        raise _damaged(path, str(error).rstrip(".")) from None
+    if not threads:
+        raise RecordError(f"{path} holds no thread.")
+    return threads
+
+
+def _verify(source: Record, rows: Rows) -> None:
+    """Reads every row and value once, and follows every reference between them."""
+    thread = msgspec.convert(msgspec.structs.asdict(rows.thread), Thread)
+    msgspec.convert(rows.tables["sg_notes"], list[tuple[int, str, float]])
+    history = source.history(thread.id)
+    checkpoints, tasks, runs = history.checkpoints(), history.task_rows(), history.runs()
+    branches = history.branches()
+    wanted = [
+        ({c.parent for c in checkpoints} | {c.outer for c in checkpoints}, checkpoints),
+        ({task.opened for task in tasks}, checkpoints),
+        ({n for c in checkpoints for n in c.ran}, tasks),
+        ({c.run for c in checkpoints}, runs),
+        ({thread.branch, *(c.branch for c in checkpoints)}, branches),
+    ]
+    for numbers, found in wanted:
+        if missing := set(filter(None, numbers)) - {row.n for row in found}:
+            raise RecordError(f"row {min(missing)} is missing")
+    if any(table and table[-1][0] > thread.last for table in rows.tables.values()):
+        raise RecordError("it has rows beyond its last")
+    if any((c.parent or 0) >= c.n for c in checkpoints) or any(b.parent >= b.n for b in branches):
+        raise RecordError("its steps go round in a circle")
+    every: list[Checkpoint | Task | Run] = [*checkpoints, *tasks, *runs]
+    named: list[tuple[str, Ref]] = [item for c in checkpoints for item in history.refs(c).items()]
+    named += [("", ref) for row in every for ref in refs_in(row)]
+    last: dict[str, bytes] = {}
+    for key, ref in dict.fromkeys(named):
+        data = history.stored(ref).data
+        codec.decode_inert(added_items(last.get(key, b""), data) or data)
+        last[key] = data
+
+
+def _damaged(path: Path, cause: object) -> RecordError:
+    return RecordError(f"{path} is damaged, or is not a run ({cause}). Nothing was imported.")
