@@ -13,8 +13,8 @@ def record(tmp_path):
 
 @pytest.fixture
 def saver(record):
-    """An app's checkpointer, on the file that `record` reads."""
+    """An app's checkpointer, on the database that `record` reads."""
     from stepgraph.bridge import Saver
 
-    with Saver(record.db.path) as saver:
+    with Saver(record.db.source) as saver:
         yield saver

@@ -36,17 +36,25 @@ GRAPHS = [graphs.counting, graphs.uneven, graphs.fanning, graphs.asking, graphs.
 INPUT = {"n": 0, "items": ["a", "ask", "b"]}
 
 
-def test_it_passes_the_base_conformance_tests():
+def test_it_passes_the_base_conformance_tests(source):
     @checkpointer_test(name="Saver")
     async def saver():
-        async with Saver(":memory:") as made:
+        async with Saver(source) as made:
             yield made
+            for thread in made.record.threads(limit=1000):
+                made.delete_thread(thread.id)
 
     report = asyncio.run(validate(saver))
     results = report.results.values()
     assert [failure for result in results for failure in result.failures] == []
     assert report.passed_all_base()
     assert sum(result.tests_passed for result in results) >= 58
+
+
+@pytest.fixture
+def record(source):
+    with contextlib.closing(Record(source)) as record:
+        yield record
 
 
 def converse(graph, call):
@@ -237,7 +245,7 @@ class Fatal(list):
         if name == "b":
             os._exit(9)
 
-graph = graphs.fanning(calls=Fatal(), checkpointer=Saver({record.db.path!r}))
+graph = graphs.fanning(calls=Fatal(), checkpointer=Saver({record.db.source!r}))
 graph.invoke({{"items": ["b"]}}, {THREAD!r}, durability="sync")
 """
     assert (

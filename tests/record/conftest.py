@@ -7,8 +7,8 @@ from stepgraph.record.store import Record
 
 
 @pytest.fixture
-def record(tmp_path):
-    with contextlib.closing(Record(tmp_path / "my runs" / "runs.db")) as record:
+def record(source):
+    with contextlib.closing(Record(source)) as record:
         yield record
 
 

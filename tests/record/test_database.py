@@ -1,5 +1,6 @@
 import contextlib
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -65,7 +66,7 @@ def test_a_failed_transaction_undoes_the_ones_inside_it(record):
     assert record.threads() == []
 
 
-def test_processes_create_and_fill_one_file_together(tmp_path):
+def test_processes_create_and_fill_one_record_together(source):
     code = """if True:
         import sys
         from stepgraph.record.store import Record
@@ -76,7 +77,7 @@ def test_processes_create_and_fill_one_file_together(tmp_path):
         for n in range(10):
             logs.thread(record, sys.argv[2], n=n)"""
     with contextlib.ExitStack() as stack:
-        started = [processes.start(code, tmp_path / "runs.db", n) for n in range(4)]
+        started = [processes.start(code, source, n) for n in range(4)]
         for process in started:
             stack.enter_context(process)
         for process in started:
@@ -84,5 +85,54 @@ def test_processes_create_and_fill_one_file_together(tmp_path):
         for process in started:
             process.stdin.close()
     assert [process.returncode for process in started] == [0] * 4
-    with contextlib.closing(Record(tmp_path / "runs.db")) as record:
+    with contextlib.closing(Record(source)) as record:
         assert [len(record.history(str(n)).checkpoints()) for n in range(4)] == [10] * 4
+
+
+def test_a_newer_format_is_refused(record):
+    with record.db:
+        record.db.send("insert into sg_format values (?)", [(999,)])
+    with pytest.raises(RecordError, match=r"format 999.*Upgrade"):
+        Record(record.db.source)
+
+
+@pytest.mark.parametrize("scopes", [("t", "t"), ("t", None), (None, None)])
+def test_a_transaction_keeps_other_writers_out_between_its_read_and_its_write(record, scopes):
+    def count_up(scope):
+        with contextlib.closing(Record(record.db.source)) as own:
+            for _ in range(20):
+                with own.db.writing(scope) if scope else own.db:
+                    own.rename("t", own.thread("t").title + "x")
+
+    logs.thread(record)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(count_up, scopes))
+    assert record.thread("t").title == "x" * 40
+
+
+def test_the_stamp_changes_only_when_another_connection_commits(record):
+    before = record.db.stamp()
+    logs.thread(record)
+    assert record.db.stamp() == before
+    with contextlib.closing(Record(record.db.source)) as other:
+        logs.thread(other, "u")
+    assert record.db.stamp() != before
+
+
+def test_any_text_is_kept_and_found_as_it_is(record):
+    names = ["a", "a\0", "a\0b", "a\1", "a\1\1", "a\1\2", "? $1 %s '; --", "École 🙂", "\\"]
+    for name in names:
+        logs.thread(record, name)
+    assert [record.thread(name).id for name in names] == names
+    assert record.db.rows("select id from sg_threads order by id") == [(n,) for n in sorted(names)]
+    assert [thread.id for thread in record.threads(search="ÉCOLE")] == ["École 🙂"]
+    with pytest.raises(RecordError, match="surrogates"):
+        record.thread("\ud800")
+
+
+def test_times_and_large_values_keep_every_bit(record):
+    data = bytes(range(256)) * 40_000
+    thread = logs.thread(record, data=data).thread
+    history = record.history("t")
+    assert history.thread == thread
+    assert history.values(history.moment().root) == {"data": data}

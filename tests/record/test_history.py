@@ -91,7 +91,7 @@ def test_a_value_of_an_unknown_class_names_its_key_and_is_readable_inert(record,
 
 def test_a_damaged_row_names_its_thread(record):
     logs.thread(record)
-    record.db.rows("update sg_checkpoints set body = x'9301'")
+    record.db.rows("update sg_checkpoints set body = ?", b"\x93\x01")
     with pytest.raises(RecordError, match=r"'t'.*damaged"):
         record.history("t").moment()
 

@@ -41,6 +41,7 @@ def test_a_journal_cannot_write_into_a_thread_that_was_deleted_and_made_again(re
         stale.flush()
 
 
+@pytest.mark.parametrize("source", ["sqlite"], indirect=True)
 def test_a_full_disk_leaves_the_record_whole_and_the_rows_held(record):
     journal = logs.thread(record, n=1)
     record.db.rows("pragma max_page_count = 1")
@@ -89,7 +90,9 @@ def test_threads_are_searched_as_text_and_deleted_alone(record):
     history = record.history("it's")
     assert history.values(history.moment().root) == {"text": "it's" * 100}
     record.delete("it's")
-    assert [record.db.rows(f"select * from {table}") for table in THREAD_TABLES] == [[]] * 5
+    assert [record.db.rows(f"select * from {table}") for table in THREAD_TABLES] == [[]] * len(
+        THREAD_TABLES
+    )
 
 
 def test_a_shape_is_stored_once(record):

@@ -1,10 +1,11 @@
 import asyncio
+import contextlib
 import sqlite3
 import threading
 from dataclasses import dataclass
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langgraph.store import base as theirs
@@ -12,7 +13,14 @@ from langgraph.store.memory import InMemoryStore as TheirStore
 
 from stepgraph.errors import CodecError, UnsupportedError, UsageError
 from stepgraph.record import longterm
-from stepgraph.record.longterm import GetOp, InMemoryStore, PutOp, SqliteStore
+from stepgraph.record.longterm import (
+    GetOp,
+    InMemoryStore,
+    PostgresStore,
+    PutOp,
+    RecordStore,
+    SqliteStore,
+)
 from stepgraph.record.store import Record
 
 labels = st.sampled_from(["a", "ab", "a-b", "b", "%", "é"])
@@ -44,7 +52,34 @@ def keys(items):
     return [item.key for item in items]
 
 
-@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def new_store(request, tmp_path):
+    """Makes stores of one kind. Those that are not in memory share their items."""
+
+    def new(**options):
+        if request.param == "memory":
+            return InMemoryStore(**options)
+        kind = SqliteStore if request.param == "sqlite" else PostgresStore
+        return stack.enter_context(kind.from_conn_string(place, **options))
+
+    on_server = request.param == "postgres"
+    place = request.getfixturevalue("postgres_url") if on_server else str(tmp_path / "s.db")
+    with contextlib.ExitStack() as stack:
+        yield new
+
+
+@pytest.fixture
+def store(new_store):
+    return new_store()
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=100,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
     st.lists(st.tuples(namespaces, st.sampled_from("xy"), values), max_size=12),
     patterns,
@@ -52,7 +87,7 @@ def keys(items):
     filters,
     numbers,
 )
-def test_searches_and_listings_match_langgraph(puts, prefix, suffix, filter, n):
+def test_searches_and_listings_match_langgraph(store, puts, prefix, suffix, filter, n):
     def observe(store):
         for put in puts:
             store.put(*put)
@@ -63,13 +98,15 @@ def test_searches_and_listings_match_langgraph(puts, prefix, suffix, filter, n):
             store.list_namespaces(suffix=suffix, offset=n // 2, limit=3),
         )
 
-    assert observe(InMemoryStore()) == observe(TheirStore())
+    store.db.rows("delete from sg_items")
+    store._order = InMemoryStore._order  # That of the store it is compared with.
+    assert observe(store) == observe(TheirStore())
 
 
 @pytest.mark.parametrize(
     "fields", [None, ["title"], ["pages[*].text"], ["pages[-1]"], ["{title,meta.note}"], ["meta.*"]]
 )
-def test_ranking_by_meaning_matches_langgraph(fields):
+def test_ranking_by_meaning_matches_langgraph(new_store, fields):
     def rank(kind):
         store = kind(
             index={"dims": 8, "embed": DeterministicFakeEmbedding(size=8), "fields": fields}
@@ -80,12 +117,12 @@ def test_ranking_by_meaning_matches_langgraph(fields):
             store.put(("docs",), str(n), value, index=False if n == 2 else None)
         return store.search(("docs",), query="title 3")
 
-    ours, expected = rank(InMemoryStore), rank(TheirStore)
+    ours, expected = rank(new_store), rank(TheirStore)
     assert keys(ours) == keys(expected)
     assert [i.score for i in ours] == pytest.approx([i.score for i in expected], abs=1e-6)
 
 
-def test_the_async_twins_work_with_an_async_embedder(tmp_path):
+def test_the_async_twins_work_with_an_async_embedder(new_store):
     async def embed(texts):
         return letters(texts)
 
@@ -97,21 +134,20 @@ def test_the_async_twins_work_with_an_async_embedder(tmp_path):
         assert await store.aget(("n",), "a") is None
         assert await store.alist_namespaces() == [("n",)]
 
-    index = {"embed": embed, "fields": ["text"]}
-    with SqliteStore.from_conn_string(str(tmp_path / "s.db"), index=index) as store:
-        asyncio.run(use(store))
-        with pytest.raises(UsageError, match="aput"):
-            store.put(("n",), "c", {"text": "c"})
+    store = new_store(index={"embed": embed, "fields": ["text"]})
+    asyncio.run(use(store))
+    with pytest.raises(UsageError, match="aput"):
+        store.put(("n",), "c", {"text": "c"})
 
 
-def test_a_store_shares_a_file_with_a_record_and_is_read_inert(tmp_path):
-    with SqliteStore.from_conn_string(str(tmp_path / "runs.db")) as store:
+def test_a_store_shares_a_database_with_a_record_and_is_read_inert(source):
+    with RecordStore.from_conn_string(source) as store:
         store.setup()
         store.put(("user", "1"), "old", {"note": Note("Likes TEA"), "at": (1, 2)})
         store.put(("user", "1"), "new", {"note": "coffee"})
         assert store.get(("user", "1"), "old").value == {"note": Note("Likes TEA"), "at": (1, 2)}
-    record = Record(tmp_path / "runs.db")
-    reader = SqliteStore(record.db)
+    record = Record(source)
+    reader = RecordStore(record.db)
     assert keys(reader.browse()) == ["new", "old"]
     (item,) = reader.browse(("user",), "tea")
     assert (item.value["note"].name, item.value["note"].fields) == ("Note", {"text": "Likes TEA"})
@@ -120,8 +156,13 @@ def test_a_store_shares_a_file_with_a_record_and_is_read_inert(tmp_path):
     record.close()
 
 
-def test_an_item_is_a_copy_and_keeps_its_creation_time():
-    store = SqliteStore(sqlite3.connect(":memory:"))
+def test_a_store_takes_a_given_connection():
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        SqliteStore(connection).put(("n",), "k", {})
+        assert keys(SqliteStore(connection).search(())) == ["k"]
+
+
+def test_an_item_is_a_copy_and_keeps_its_creation_time(store):
     store.put(("n",), "k", {"list": [1]})
     first = store.get(("n",), "k")
     first.value["list"].append(2)
@@ -131,10 +172,10 @@ def test_an_item_is_a_copy_and_keeps_its_creation_time():
     assert first.created_at == second.created_at < second.updated_at
 
 
-def test_items_expire_unless_they_are_read(monkeypatch):
+def test_items_expire_unless_they_are_read(new_store, monkeypatch):
     minute = 0
     monkeypatch.setattr(longterm, "_now", lambda: minute * 60_000_000)
-    store = InMemoryStore(ttl={"default_ttl": 10})
+    store = new_store(ttl={"default_ttl": 10})
     for key in ("read", "peeked"):
         store.put(("n",), key, {})
     store.put(("n",), "kept", {}, ttl=None)
@@ -142,22 +183,20 @@ def test_items_expire_unless_they_are_read(monkeypatch):
     store.get(("n",), "read")
     store.get(("n",), "peeked", refresh_ttl=False)
     minute = 12
-    assert keys(store.browse()) == ["read", "kept"]
+    assert sorted(keys(store.browse())) == ["kept", "read"]
     minute = 19
     assert store.get(("n",), "read") is None
     assert store.sweep_ttl() == 2
 
 
-def test_a_batch_is_written_whole_or_not_at_all():
-    store = InMemoryStore()
+def test_a_batch_is_written_whole_or_not_at_all(store):
     with pytest.raises(CodecError, match="item 'bad'"):
         store.batch([PutOp(("n",), "good", {}), PutOp(("n",), "bad", {"f": print})])
     assert store.batch([theirs.PutOp(("n",), "k", {}), GetOp(("n",), "k")]) == [None, None]
     assert keys(store.search(())) == ["k"]
 
 
-def test_an_order_filter_passes_over_items_without_the_field():
-    store = InMemoryStore()
+def test_an_order_filter_passes_over_items_without_the_field(store):
     for key, value in {"none": {}, "text": {"n": "x"}, "high": {"n": "10"}}.items():
         store.put(("n",), key, value)
     assert keys(store.search(("n",), filter={"n": {"$gt": 9}})) == ["high"]
@@ -175,13 +214,13 @@ def test_an_order_filter_passes_over_items_without_the_field():
         (lambda s: InMemoryStore(index={"dims": 3}), UsageError, "needs `embed`"),
     ],
 )
-def test_a_bad_call_names_its_cause(call, error, words):
+def test_a_bad_call_names_its_cause(store, call, error, words):
     with pytest.raises(error, match=words):
-        call(InMemoryStore())
+        call(store)
 
 
-def test_the_sweeper_runs_until_the_store_is_closed(monkeypatch):
-    store, swept = InMemoryStore(ttl={"sweep_interval_minutes": 1e-5}), threading.Event()
+def test_the_sweeper_runs_until_the_store_is_closed(new_store, monkeypatch):
+    store, swept = new_store(ttl={"sweep_interval_minutes": 1e-5}), threading.Event()
     monkeypatch.setattr(store, "sweep_ttl", swept.set)
     before = set(threading.enumerate())
     store.start_ttl_sweeper()

@@ -70,7 +70,7 @@ def test_reading_a_version_fetches_a_bounded_amount_however_long_the_thread(reco
     [
         "delete from sg_values where base is null",
         "delete from sg_values where base is not null",
-        "update sg_values set data = x'c1' where base is not null",
+        "update sg_values set data = substr(data, 1, 1) where base is not null",
         "update sg_values set base = id & 65535",
     ],
 )
