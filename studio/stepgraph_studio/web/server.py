@@ -61,5 +61,6 @@ def serve(workspace: Workspace, *, port: int | None, open_browser: bool) -> None
         # `st.App.run` would bind its own socket, and write under the home folder.
         bootstrap.load_config_options(_OPTIONS | {"server.port": port})
         routes = [debugger_socket.route(workspace), building_socket.route(workspace)]
-        app = st.App(shell.script(workspace), routes=[*routes, *console.routes(desk)], lifespan=announce)
+        guarded = [*routes, *console.routes(desk)]
+        app = st.App(shell.script(workspace), routes=guarded, lifespan=announce)
         hosting.run(Guard(app, port=port, token=token), listener)
