@@ -7,7 +7,7 @@ from collections.abc import Callable
 import typer
 
 from stepgraph.errors import StepgraphError
-from stepgraph_studio.cli import building, checking, drawing, exchange, records, running, studio
+from stepgraph_studio.cli import building, checking, drawing, exchange, records, reviewing, running, studio
 
 app = typer.Typer(
     help="A local studio for state graphs. `stepgraph [PATH]` means `stepgraph open [PATH]`.",
@@ -26,6 +26,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "check": checking.check,
     "export": exchange.export,
     "import": exchange.import_threads,
+    "inbox": reviewing.inbox,
+    "review": reviewing.review,
+    "reviewers": reviewing.reviewers,
+    "decisions": reviewing.decisions,
 }
 for _name, _command in COMMANDS.items():
     app.command(_name)(_command)
