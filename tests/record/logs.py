@@ -1,6 +1,7 @@
 """Writing rows by hand, as a runtime would."""
 
 from stepgraph.record import codec
+from stepgraph.record.decisions import Decision, Decisions, Plan
 from stepgraph.record.models import Checkpoint, Due, Task
 
 
@@ -20,3 +21,9 @@ def thread(record, name="t", **values):
     checkpoint(journal, values)
     journal.flush()
     return journal
+
+
+def decision(record, thread, item="item"):
+    """An approval that has yet to be carried out."""
+    fields = ("tester", "shop", thread, "", item, "Send?", "", "approved", "", "{}", "[]", "")
+    return Decisions(record.db).add(Decision(0, 1e9 + 0.25, *fields), Plan("salt", 1, ["send"]))

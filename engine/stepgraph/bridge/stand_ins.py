@@ -8,6 +8,7 @@ from langgraph.pregel import Pregel
 
 from stepgraph.bridge.saver import Saver
 from stepgraph.graph.commands import Command, Overwrite, Send
+from stepgraph.record.sqlite import SqliteDatabase
 from stepgraph.record.store import Record
 from stepgraph.runtime.stand_ins import Outcome, Paths, paths_below
 
@@ -29,6 +30,7 @@ def with_stand_ins(graph: Any, paths: Paths, outcome: Outcome) -> Any:
 
 
 def update_state(graph: Any, record: Record, config: Any, values: Any, as_node: str | None) -> None:
+    assert isinstance(record.db, SqliteDatabase)  # A test replays in memory.
     saver = Saver(record.db.connection)
     graph.copy({"checkpointer": saver}).update_state(config, translated(values), as_node=as_node)
 

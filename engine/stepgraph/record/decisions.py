@@ -78,13 +78,22 @@ class Decisions:
         self._db = db
 
     def add(self, decision: Decision, plan: Plan) -> int:
+        with self._db:
+            number = self._log(decision)
+            errand = (number, decision.thread, decision.item, msgspec.msgpack.encode(plan))
+            self._db.send("insert into sg_errands values (?, ?, ?, ?, 0)", [errand])
+        return number
+
+    def add_concluded(self, decision: Decision, when: float) -> None:
+        """Adds a decision from another record, with the outcome that it had there."""
+        with self._db:
+            row = (self._log(decision), when, decision.outcome, decision.detail)
+            self._db.send("insert into sg_outcomes values (?, ?, ?, ?)", [row])
+
+    def _log(self, decision: Decision) -> int:
         fields = msgspec.structs.astuple(decision)[1:-2]
         words = " ".join(field for field in fields if isinstance(field, str)).casefold()
-        with self._db:
-            number: int = self._db.rows(_INSERT, *fields, words)[0][0]
-            errand = (number, decision.thread, decision.item, msgspec.msgpack.encode(plan))
-            self._db.change("insert into sg_errands values (?, ?, ?, ?, 0)", [errand])
-        return number
+        return int(self._db.rows(_INSERT, *fields, words)[0][0])
 
     def get(self, number: int) -> Decision | None:
         return next(iter(self._select("id = ?", [number], 1)), None)
@@ -117,14 +126,14 @@ class Decisions:
     def begin(self, errands: list[Errand], last_row: int) -> None:
         with self._db:
             rows = [(last_row, errand.decision) for errand in errands]
-            self._db.change("update sg_errands set begun = ? where decision = ?", rows)
+            self._db.send("update sg_errands set begun = ? where decision = ?", rows)
 
     def conclude(self, errand: Errand, outcome: Outcome, detail: str) -> None:
         """The first outcome stands. If the item still waits, it comes back to the queue."""
         with self._db:
             if self._db.change("delete from sg_errands where decision = ?", [(errand.decision,)]):
                 row = (errand.decision, time.time(), outcome, detail)
-                self._db.change("insert into sg_outcomes values (?, ?, ?, ?)", [row])
+                self._db.send("insert into sg_outcomes values (?, ?, ?, ?)", [row])
                 Queue(self._db).withdraw(errand.thread, errand.item)
 
     def _select(self, test: str, parameters: list[int | str], limit: int) -> list[Decision]:

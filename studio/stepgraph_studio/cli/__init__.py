@@ -7,7 +7,17 @@ from collections.abc import Callable
 import typer
 
 from stepgraph.errors import StepgraphError
-from stepgraph_studio.cli import building, checking, drawing, exchange, records, reviewing, running, studio
+from stepgraph_studio.cli import (
+    building,
+    checking,
+    drawing,
+    exchange,
+    pruning,
+    records,
+    reviewing,
+    running,
+    studio,
+)
 
 app = typer.Typer(
     help="A local studio for state graphs. `stepgraph [PATH]` means `stepgraph open [PATH]`.",
@@ -26,6 +36,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "check": checking.check,
     "export": exchange.export,
     "import": exchange.import_threads,
+    "prune": pruning.prune,
     "inbox": reviewing.inbox,
     "review": reviewing.review,
     "reviewers": reviewing.reviewers,

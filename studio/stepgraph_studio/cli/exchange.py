@@ -67,7 +67,7 @@ def export(
 def _refuse_to_replace(output: Path, record: Record) -> None:
     if not output.is_file():
         return
-    if output.resolve() == Path(record.db.path).resolve() or Path(f"{output}-wal").exists():
+    if str(output.resolve()) == record.db.source or Path(f"{output}-wal").exists():
         raise UsageError(f"{output} is a record in use. Export to another file.")
     if output.name == CONFIG or (
         output.suffix.lower() == ".py" and b"stepgraph.testing" not in output.read_bytes()
@@ -118,12 +118,12 @@ def _place(target: str) -> "GraphPlace":
 
 def import_threads(
     file: Annotated[
-        Path, typer.Argument(help="An exported .db, or a file written by LangGraph's SqliteSaver.")
+        Path, typer.Argument(help="An exported .db, a whole record, or a SqliteSaver's file.")
     ],
     graph: Annotated[str, typer.Option(metavar="ID", help="The graph to file them under.")] = "",
     db: Db = None,
 ) -> None:
-    """Bring in an exported run, or the threads of a LangGraph file. The file is left untouched."""
+    """Bring in a run, a record or LangGraph's threads from a file, which is left untouched."""
     from stepgraph_studio import exchange
 
     if not file.is_file():
@@ -131,9 +131,9 @@ def import_threads(
     if not exchange.is_run_file(file):
         _import_langgraph(file, graph, db)
         return
-    threads = exchange.read_run(file)  # A refused file must not even create the record.
+    contents = exchange.read_run(file)  # A refused file must not even create the record.
     with contextlib.closing(open_record(folder_project(Path.cwd()), db)) as record:
-        for arrival in exchange.add_run(threads, record, graph):
+        for arrival in exchange.add_run(contents, record, graph):
             renamed = f" as {arrival.thread!r}" if arrival.thread != arrival.original else ""
             print(
                 f"Imported thread {arrival.original!r}{renamed} ({arrival.checkpoints} "
@@ -141,6 +141,8 @@ def import_threads(
                 if arrival.new
                 else f"Thread {arrival.original!r} is there already{renamed}."
             )
+    if (rest := contents.belongings).decisions or rest.items:
+        print(f"With them came decisions: {len(rest.decisions)}; store items: {len(rest.items)}.")
 
 
 def _import_langgraph(file: Path, graph: str, db: str | None) -> None:

@@ -17,7 +17,9 @@ from stepgraph.errors import RecordError
 from stepgraph.record import codec
 from stepgraph.record.migrations import MIGRATIONS, THREAD_TABLES
 from stepgraph.record.models import LAST_ROW, Checkpoint, Ref, Run, Task, Thread
+from stepgraph.record.sqlite import SqliteDatabase
 from stepgraph.record.store import Record
+from stepgraph_studio.exchange.belongings import Belongings
 from stepgraph_studio.exchange.copies import NOTHING, Omit, copy_of
 from stepgraph_studio.exchange.rows import Rows
 from stepgraph_studio.exchange.stored import added_items, refs_in
@@ -37,8 +39,16 @@ class Arrival:
     """False if the very same thread was there already."""
 
 
+@dataclass(slots=True, frozen=True)
+class Contents:
+    threads: list[Rows]
+    belongings: Belongings
+    """An exported run has none."""
+
+
 def as_db(record: Record, thread: str, omit: Omit = NOTHING) -> bytes:
     with contextlib.closing(copy_of(record, thread, omit)) as copy:
+        assert isinstance(copy.db, SqliteDatabase)
         data = bytearray(copy.db.connection.serialize())
     data[_APPLICATION_ID] = _APPLICATION
     data[_CHECKSUM] = _checksum(data)
@@ -53,13 +63,15 @@ def is_run_file(path: Path) -> bool:
 
 
 def import_run(path: Path, record: Record, graph: str = "") -> list[Arrival]:
-    """Adds all of a file's threads, or raises `RecordError` and adds none. It runs no code."""
+    """Adds all that a file holds, or raises `RecordError` and adds nothing. It runs no code."""
     return add_run(read_run(path), record, graph)
 
 
-def add_run(threads: list[Rows], record: Record, graph: str = "") -> list[Arrival]:
+def add_run(contents: Contents, record: Record, graph: str = "") -> list[Arrival]:
     with record.db:
-        return [_add(rows, record, graph) for rows in threads]
+        arrivals = [_add(rows, record, graph) for rows in contents.threads]
+        contents.belongings.write(record, {each.original: each.thread for each in arrivals})
+    return arrivals
 
 
 def _add(rows: Rows, record: Record, graph: str) -> Arrival:
@@ -86,14 +98,14 @@ def _add_notes(rows: Rows, record: Record, thread: Thread) -> None:
     record.db.change("insert into sg_notes values (?, ?, ?) on conflict do nothing", notes)
 
 
-def read_run(path: Path) -> list[Rows]:
-    """A file's threads, once all of it has proved sound."""
+def read_run(path: Path) -> Contents:
+    """What a file holds, once all of it has proved sound."""
     with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as memory:
         try:
             with contextlib.closing(_read_only(path)) as file:
                 file.backup(memory)
             _check_file(path, memory)
-            return _threads(path, memory)
+            return _contents(path, memory)
         except OSError as error:
             raise RecordError(f"Cannot read {path}: {error.strerror}.") from None
         except sqlite3.Error as error:
@@ -131,18 +143,19 @@ def _checksum(data: bytes | bytearray) -> bytes:
     return zlib.crc32(view[_CHECKSUM.stop :], zlib.crc32(view[: _CHECKSUM.start])).to_bytes(4)
 
 
-def _threads(path: Path, copy: sqlite3.Connection) -> list[Rows]:
+def _contents(path: Path, copy: sqlite3.Connection) -> Contents:
     try:
         source = Record(copy)
         ids = [thread.id for thread in reversed(source.threads(limit=LAST_ROW))]
         threads = [Rows.read(source, thread) for thread in ids]
         for rows in threads:
             _verify(source, rows)
+        belongings = Belongings.read(source)
     except (RecordError, msgspec.MsgspecError, TypeError, ValueError) as error:
         raise _damaged(path, str(error).rstrip(".")) from None
-    if not threads:
+    if not (threads or belongings.decisions or belongings.items):
         raise RecordError(f"{path} holds no thread.")
-    return threads
+    return Contents(threads, belongings)
 
 
 def _verify(source: Record, rows: Rows) -> None:
