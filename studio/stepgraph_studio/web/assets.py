@@ -17,9 +17,10 @@ def debugger_html() -> str:
 
 
 def debugger_css() -> str:
-    return read("base.css", "layout.css", "graph.css", "panel.css")
+    return read("base.css", "layout.css", "graph.css", "panel.css", "teaching.css")
 
 
 def debugger_js() -> str:
     """Defines the class `Debugger`. Whoever mounts it supplies its messages."""
-    return read("dom.js", "frames.js", "graph.js", "steps.js", "events.js", "debugger.js")
+    core = read("dom.js", "frames.js", "graph.js", "steps.js", "events.js", "debugger.js")
+    return core + read("presenting.js", "download.js")

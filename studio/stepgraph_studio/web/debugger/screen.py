@@ -38,7 +38,7 @@ class Screen:
             regions=changed,
             extent=session.take_extent(),
             place=Place(session.info.id, thread, self._settled, graphs),
-            enabled=_enabled(session, status),
+            enabled=_enabled(session, status) + (["note", "export"] if session.scene.steps else []),
             running=[node_key(*task.path) for task in _innermost(session)],
             breakpoints=[node_key(*path) for path in workspace.breakpoints(session.info.id)],
             has_code=session.info.state != "recorded",
@@ -73,9 +73,17 @@ def _regions(session: Session, status: Status) -> dict[str, str]:
         "input_header": render("forms", "input_header", session, draft.form(shape) is None),
         "input_fields": render("forms", "input_fields", draft, shape),
         "input_footer": render("forms", "input_footer", can_add, is_chat(shape)),
+        "welcome": render("teaching", "welcome", session.info) if _is_new(session) else "",
         "dialog": dialog.html if dialog else "",
         "dialog_note": dialog.note if dialog else "",
     }
+
+
+def _is_new(session: Session) -> bool:
+    """Whether these are the samples, and none of them has ever been run."""
+    workspace = session.workspace
+    is_idle = workspace.project.samples and not session.thread_id and not session.info.error
+    return is_idle and not workspace.record.threads(limit=1)
 
 
 def _status(session: Session) -> Status:

@@ -9,6 +9,7 @@ from typing import Any
 
 from stepgraph.errors import StepgraphError, UsageError
 from stepgraph.record.models import Thread
+from stepgraph.record.notes import read_notes
 from stepgraph.record.shape import Shape
 from stepgraph_studio.analysis import plain
 from stepgraph_studio.analysis.inputs import gist, inputs_of
@@ -158,9 +159,12 @@ class Session:
         subgraphs = frozenset(node_key(*path) for path, node in nodes if node.subgraph)
         closed = subgraphs - self.toggled if len(nodes) > _OPEN_NODES else self.toggled
         redrawn = shape != old.shape or closed != self._closed
+        notes = read_notes(self.workspace.record, self.thread_id) if trail else {}
+        kept = kept if notes == old.notes else 0
         if kept is None and not redrawn:
             return
         self.scene, self._closed = Scene(shape, trail, closed), closed
+        self.scene.notes = notes
         if redrawn or self.scene.picture.arrows.keys() != old.picture.arrows.keys():
             self.drawing = frames.graph(self.scene)
         kept = 0 if redrawn or kept is None else kept

@@ -14,12 +14,12 @@ PATH = "/stepgraph/debugger"
 
 
 def route(workspace: Workspace) -> WebSocketRoute:
-    return sockets.route(PATH, workspace, protocol.Request, lambda: _Handler(workspace))
+    return sockets.route(PATH, workspace, protocol.Request, lambda: Handler(Session(workspace)))
 
 
-class _Handler:
-    def __init__(self, workspace: Workspace) -> None:
-        self._session = Session(workspace)
+class Handler:
+    def __init__(self, session: Session) -> None:
+        self._session = session
         self._screen = Screen(self._session)
 
     def __call__(self, request: protocol.Request | None) -> msgspec.Struct:

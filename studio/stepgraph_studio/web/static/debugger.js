@@ -6,6 +6,8 @@
 const TIP = -1;
 const DRAG_STOPS = 128;
 const REST = 200;
+// Each makes, for a debugger, an object that may have `update(update)` and `frame(frame)`.
+const ADDONS = [];
 
 class Debugger {
   constructor(root, send, onChange = () => {}) {
@@ -24,6 +26,7 @@ class Debugger {
     this.following = true;
     this.listening = new AbortController();
     listen(this, this.listening.signal);
+    this.addons = ADDONS.map((make) => make(this));
     this.refocus({});
   }
 
@@ -68,6 +71,7 @@ class Debugger {
     this.showBreakpoints(this.root);
     this.showControls();
     this.tick();
+    for (const addon of this.addons) addon.update?.(update);
     this.onChange();
   }
 
@@ -160,6 +164,7 @@ class Debugger {
     this.slider.ariaValueNow = frame.position;
     this.slider.ariaValueText = this.length ? `${words}: ${frame.label}` : "no steps";
     this.slider.style.setProperty("--progress", last ? frame.position / last : 0);
+    for (const addon of this.addons) addon.frame?.(frame);
     this.onChange();
   }
 

@@ -97,7 +97,7 @@ class GraphView {
     if (!this.svg || !this.size.width) return;
     const [width, height] = [+this.svg.dataset.width, +this.svg.dataset.height];
     const room = this.size;
-    const whole = Math.min((room.width - 40) / width, (room.height - 36) / height, 1.25);
+    const whole = Math.min((room.width - 40) / width, (room.height - 36) / height, this.largest ?? 1.25);
     const scale = whole < smallest ? 0.85 : whole;
     const y = Math.max(18, (room.height - height * scale) / 2);
     this.moved = smallest === 0 && whole < READABLE_SCALE;

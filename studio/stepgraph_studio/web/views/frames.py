@@ -8,6 +8,7 @@ from stepgraph.errors import RecordError
 from stepgraph.record.models import END
 from stepgraph_studio.analysis.layout import lay_out
 from stepgraph_studio.analysis.picture import node_key
+from stepgraph_studio.analysis.sentence import sentence
 from stepgraph_studio.analysis.timeline import Step
 from stepgraph_studio.analysis.trail import hops_to
 from stepgraph_studio.web.views.scene import Focus, Scene
@@ -28,6 +29,7 @@ class Frame(Struct, kw_only=True):
     id: str = ""
     """The checkpoint's public id, for the address bar."""
     label: str = ""
+    sentence: str = ""
     row: int = 0
     """Its row in the step list."""
     marks: dict[str, str] = {}
@@ -43,15 +45,19 @@ def frame(scene: Scene, position: int, focus: Focus) -> Frame:
     view = StepView(scene, scene.trail, position, focus)
     try:
         panel = tab.render(scene, focus, view)
+        said = sentence(view.history, view.step, view.changes, view.next)
     except (RecordError, RecursionError) as error:
-        panel = render("tabs", "unreadable", str(error))
+        panel, said = render("tabs", "unreadable", str(error)), ""
     checkpoint = view.step.checkpoint
+    if note := scene.notes.get(checkpoint.n):
+        panel = render("teaching", "note", note) + panel
     return Frame(
         position=position,
         panel=panel,
         checkpoint=checkpoint.n,
         id=view.history.thread.checkpoint_id(checkpoint.n),
         label=", ".join(node_name(key) for key, _ in title(view.step)) or view.step.kind,
+        sentence=said,
         row=scene.row_of[view.step],
         marks=_marks(view),
         visits=scene.trail.visits(position),

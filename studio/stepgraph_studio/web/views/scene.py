@@ -33,6 +33,8 @@ class Scene:
         self.pending: list[Pending] = []
         """The tasks at the branch's tip."""
         self.tree: list[TreeRow] = []
+        self.notes: dict[int, str] = {}
+        """By checkpoint number. Whoever makes the scene gives them."""
         hops = {}
         if trail:
             self.pending = pending(trail.timeline.history.moment(trail.line))

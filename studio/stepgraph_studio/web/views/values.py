@@ -38,9 +38,9 @@ class More:
 
 @dataclass(slots=True)
 class Shown:
-    kind: Literal["text", "atom", "parts", "conversation", "message"]
+    kind: Literal["text", "atom", "parts", "conversation", "message", "rendered"]
     text: str
-    """Of parts, a summary; of a message, its role."""
+    """Of parts, a summary; of a message, its role; of what is rendered already, its `Markup`."""
     note: str = ""
     """Of an atom, its type; of a message, the speaker's name."""
     parts: list[tuple[str, "Shown"]] = field(default_factory=list)

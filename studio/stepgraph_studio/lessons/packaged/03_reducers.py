@@ -1,0 +1,62 @@
+import operator
+from typing import Annotated, TypedDict
+
+from stepgraph import START, StateGraph
+
+EXAMPLES = [{"topic": "bees"}]
+
+
+class Plain(TypedDict, total=False):
+    topic: str
+    findings: list[str]
+
+
+class Reduced(TypedDict, total=False):
+    topic: str
+    findings: Annotated[list[str], operator.add]
+
+
+def books(state):
+    return {"findings": ["Bees dance"]}
+
+
+def news(state):
+    return {"findings": ["Bees are in decline"]}
+
+
+def web(state):
+    return {"findings": ["Bees see ultraviolet"]}
+
+
+def side_by_side(schema, nodes):
+    builder = StateGraph(schema)
+    for node in nodes:
+        builder.add_node(node)
+        builder.add_edge(START, node.__name__)
+    return builder.compile()
+
+
+graph = StateGraph(Plain).add_sequence([books, news, web]).add_edge(START, "books").compile()
+clashing = side_by_side(Plain, [books, news, web])
+reduced = side_by_side(Reduced, [books, news, web])
+
+
+# Your task: three bids arrive in the same step.
+class Auction(TypedDict, total=False):
+    topic: str
+    bid: int
+
+
+def north(state):
+    return {"bid": 40}
+
+
+def south(state):
+    return {"bid": 70}
+
+
+def west(state):
+    return {"bid": 55}
+
+
+auction = side_by_side(Auction, [north, south, west])
