@@ -93,7 +93,9 @@ class Desk:
 
     def _open(self, path: Path) -> str:
         files.enlist(path)
-        return self.workspace.include(path)
+        if not (graph := self.workspace.include(path)):
+            raise UsageError(f"{path} is written, but the project cannot be loaded. See Checks.")
+        return graph
 
 
 def is_sample(path: Path) -> bool:

@@ -65,7 +65,7 @@ class Document:
         if data != self.data:
             before = Version(self.data, title)
             self._write(data)
-            self.code = code
+            self.code = code  # The same text, already parsed.
             self.past.append(before)
             self.future.clear()
 

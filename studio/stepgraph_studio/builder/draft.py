@@ -30,16 +30,13 @@ class Draft:
         self.notes: list[str] = []
         """What the user should know of the edit."""
         self._key = key
-        self._read: tuple[Code, Wiring] | None = None
 
     @property
     def wiring(self) -> Wiring:
-        if self._read is None or self._read[0] is not self.code:
-            found = next((w for w in reading.read(self.code) if w.key == self._key), None)
-            if found is None:
-                raise UsageError("The file does not wire this graph itself. Edit it as code.")
-            self._read = self.code, found
-        return self._read[1]
+        for wiring in reading.read(self.code):
+            if wiring.key == self._key:
+                return wiring
+        raise UsageError("The file does not wire this graph itself. Edit it as code.")
 
     def finish(self) -> Code:
         code = imports.tidy(self._original, self.code, reading.runtime_of(self._original))

@@ -5,6 +5,7 @@ import re
 import textwrap
 
 from stepgraph.errors import UsageError
+from stepgraph_studio.builder import key_uses, state
 from stepgraph_studio.builder.code import Code, Function, Splice, first_line, with_line_feeds
 from stepgraph_studio.builder.draft import Draft
 
@@ -54,6 +55,19 @@ def retype(draft: Draft, name: str, base: str, typed: str) -> None:
             rename(draft, next(f for f in draft.wiring.functions() if f.name == name), wanted)
             return
     draft.code = new
+    _note_lookups(draft, name)
+
+
+def _note_lookups(draft: Draft, name: str) -> None:
+    """Those who know TypedDict states write `state["key"]` from habit."""
+    function = next((f for f in draft.wiring.functions() if f.name == name), None)
+    parameter, table = state.parameter_of(draft, function), state.table(draft)
+    if function and table.kind != "dict":
+        for node, key in key_uses.reads(function, parameter):
+            if table.key(key) and not isinstance(node, ast.Attribute):
+                wrong, right = draft.code.source(node), table.access(draft, key, parameter)
+                draft.notes.append(f"This state is not a dict: write {right} for {wrong}.")
+                return
 
 
 def rename(draft: Draft, function: Function, name: str) -> None:

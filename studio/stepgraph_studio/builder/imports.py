@@ -26,7 +26,7 @@ KNOWN = frozenset({*_HOMES, *_MODULES})
 
 
 def tidy(before: Code, after: Code, runtime: str) -> Code:
-    missing = (after.used - before.used) & KNOWN - after.bound
+    missing = {name for name in (after.used - before.used) & KNOWN if name not in after.bound}
     unused = before.used - after.used
     for name in sorted(missing):
         home = _HOMES.get(name, "")

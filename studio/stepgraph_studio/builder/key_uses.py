@@ -3,8 +3,12 @@
 import ast
 from collections.abc import Iterator
 
-from stepgraph_studio.builder.code import Splice, argument, is_call
+from stepgraph_studio.builder.code import Function, Splice, argument, is_call
 from stepgraph_studio.builder.draft import Draft
+
+
+def first_parameter(function: Function | ast.Lambda) -> ast.arg | None:
+    return next((given for given in function.args.args if given.arg != "self"), None)
 
 
 def reads(tree: ast.AST, parameter: str) -> Iterator[tuple[ast.expr, str]]:
@@ -31,7 +35,7 @@ def uses(draft: Draft, name: str) -> Iterator[tuple[str, ast.expr]]:
     ]
     for function in (*wiring.functions(), *inline):
         title = getattr(function, "name", "a lambda")
-        first = next((a.arg for a in function.args.args if a.arg != "self"), "")
+        first = getattr(first_parameter(function), "arg", "")
         yield from ((title, node) for node, key in reads(function, first) if key == name)
         results = [n.value for n in ast.walk(function) if isinstance(n, ast.Return)]
         for result in [function.body] if isinstance(function, ast.Lambda) else results:

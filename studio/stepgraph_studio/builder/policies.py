@@ -42,9 +42,7 @@ def timeout(node: Node) -> float | None:
 def set_pauses(draft: Draft, name: str, *, before: bool, after: bool) -> None:
     for side, wanted in zip(PAUSES, (before, after), strict=True):
         if wanted and not draft.wiring.compiles:
-            raise UsageError(
-                "Pauses are set in compile(), which this file does not call."
-            )
+            raise UsageError("Pauses are set in compile(), which this file does not call.")
         for index in range(1 if wanted else len(draft.wiring.compiles)):
             _set_pause(draft, draft.wiring.compiles[index], side, name, wanted)
 

@@ -5,7 +5,9 @@ the source spells out. Any other statement that touches the builder is opaque: i
 """
 
 import ast
+import functools
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import cast
 
@@ -24,7 +26,9 @@ class _UnreadableError(Exception):
     pass
 
 
+@functools.lru_cache(maxsize=4)
 def read(code: Code) -> list[Wiring]:
+    """The result is shared, and must not be changed."""
     found: list[Wiring] = []
     _search(code, code.tree.body, {}, [], found)
     return found
@@ -37,9 +41,11 @@ def main_wiring(wirings: Sequence[Wiring], names: Sequence[str] = ()) -> Wiring 
 
 
 def runtime_of(code: Code) -> str:
-    imports = (node for node in code.nodes if isinstance(node, ast.ImportFrom))
+    imports = (node for node in code.tree.body if isinstance(node, ast.ImportFrom))
     origins = [i.module or "" for i in imports if any(a.name == "StateGraph" for a in i.names)]
-    origin = next(iter(origins), "langgraph" if "import langgraph" in code.text else "")
+    origin = next(
+        iter(origins), "langgraph" if re.search(r"(from|import) langgraph", code.text) else ""
+    )
     return "langgraph" if origin.startswith("langgraph") else "stepgraph"
 
 

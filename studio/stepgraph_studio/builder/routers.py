@@ -37,7 +37,7 @@ def set_rules(draft: Draft, source: str, index: int, text: str, nodes: Sequence[
     if (
         END in known and "end" not in known
     ):  # The function returns END itself, and goes on doing so.
-        parsed = [Rule(r.condition, END, END) if r.label == "end" else r for r in parsed]
+        parsed = [Rule(r.condition, END, r.target) if r.label == "end" else r for r in parsed]
     earlier = dict.fromkeys(rule.label for rule in rules.from_python(draft, router) or ())
     _write_rules(draft, router, parsed)
     routes: dict[Label, str] = {rule.label: rule.target for rule in parsed}
@@ -141,7 +141,7 @@ def _write_rules(draft: Draft, router: Router, parsed: Sequence[Rule]) -> None:
     if function is None or not is_spelt_out(draft, router) or not rules.from_python(draft, router):
         raise code_only("This router", function or router.call.node)
     body = [statement for statement in function.body if not is_docstring(statement)]
-    parameter = function.args.args[-1 if function.args.args[0].arg == "self" else 0].arg
+    parameter = state.parameter_of(draft, function)
     text = rules.to_python(draft, parsed, parameter, code.indent(body[0].lineno))
     splices = [Splice(code.line_span(body[0])[0], code.line_span(body[-1])[1], text)]
     if targets.annotated(function) and isinstance(function.returns, ast.Subscript):

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 from stepgraph.errors import UsageError, suggest
 from stepgraph.record.models import END
-from stepgraph_studio.builder import key_uses, spelling, state, targets
+from stepgraph_studio.builder import imports, key_uses, spelling, state, targets
 from stepgraph_studio.builder.code import Code, ParseError, expression, has_comment, is_docstring
 from stepgraph_studio.builder.draft import Draft
 from stepgraph_studio.builder.wiring import Router
@@ -80,9 +80,10 @@ def to_python(draft: Draft, rules: Sequence[Rule], parameter: str, indent: str) 
 def from_python(draft: Draft, router: Router) -> list[Rule] | None:
     """`None` unless the function is nothing but such rules, so that rewriting it loses nothing."""
     function = router.function
-    if function is None or not function.args.args or has_comment(draft.code.block(function)):
+    if function is None or has_comment(draft.code.block(function)):
         return None
-    parameter = function.args.args[-1 if function.args.args[0].arg == "self" else 0].arg
+    if not (parameter := state.parameter_of(draft, function)):
+        return None
     branches = _branches([s for s in function.body if not is_docstring(s)])
     if not branches or function.body[0].lineno == function.lineno:
         return None
@@ -123,7 +124,8 @@ def _condition(draft: Draft, condition: str, parameter: str) -> str:
     except ParseError:
         raise UsageError(f"Cannot read the condition {condition!r}.") from None
     splices, keys = [], [key.name for key in table.keys]
-    others = {*draft.wiring.scope, *draft.code.bound, *dir(builtins), parameter}
+    imported = (n.asname or n.name for n in draft.code.nodes if isinstance(n, ast.alias))
+    others = {*draft.wiring.scope, *imported, *imports.KNOWN, *dir(builtins), parameter}
     for name in names:
         if name.id in keys or (name.id not in others and not table.is_complete):
             splices.append(code.replacing(name, table.access(draft, name.id, parameter)))

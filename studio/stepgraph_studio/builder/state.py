@@ -9,7 +9,7 @@ from typing import Literal
 
 from stepgraph.errors import UsageError
 from stepgraph_studio.builder import imports, key_uses, reading
-from stepgraph_studio.builder.code import Code, Splice, is_call, last_name
+from stepgraph_studio.builder.code import Code, Function, Splice, is_call, last_name
 from stepgraph_studio.builder.draft import Draft, code_only
 from stepgraph_studio.builder.values import default_source, empty_value, type_source
 
@@ -57,6 +57,14 @@ def parameter(draft: Draft) -> str:
     cls, named = table(draft).cls, draft.state_class
     is_local = cls is not None and cls not in draft.code.tree.body
     return "state" if named is None or is_local else f"state: {draft.code.source(named)}"
+
+
+def parameter_of(draft: Draft, function: Function | None) -> str:
+    """The name by which a function takes the graph's state, or `""` if it takes something else."""
+    first = key_uses.first_parameter(function) if function else None
+    if first is None or last_name(first.annotation) not in ("", last_name(draft.state_class)):
+        return ""
+    return first.arg
 
 
 def add_key(draft: Draft, name: str, type: str, default: str = "", merge: str = "replace") -> None:

@@ -37,7 +37,9 @@ def inspect(session: Session) -> tuple[str, Text | None]:
         }
         inner = None if node.function else shapes.inner_wiring(draft, node.action)
         action = draft.code.source(node.action)
-        html = render(_TEMPLATE, "node", session, node, settings, action, inner)
+        table, parameter = state.table(draft), state.parameter_of(draft, node.function)
+        keys = [table.access(draft, key.name, parameter) for key in table.keys if parameter]
+        html = render(_TEMPLATE, "node", session, node, settings, action, inner, keys)
         return html, _text(session, draft, node.function)
     return render(_TEMPLATE, "code_only", session), None
 

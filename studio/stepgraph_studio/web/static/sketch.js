@@ -15,7 +15,8 @@ class Sketch extends GraphView {
 
   load() {
     super.load();
-    for (const [key, { element, bounds: [left, top, right, bottom] }] of this.items) {
+    for (const [key, { element, count, bounds: [left, top, right, bottom] }] of this.items) {
+      if (count) count.lastElementChild.textContent = "!"; // Shown on a node that has a finding.
       Object.assign(element.dataset, { action: "select", value: key });
       if (element.matches(".arrow")) {
         element.prepend(svgElement("path", { class: "reach", d: element.querySelector("path").getAttribute("d") }));
