@@ -1,6 +1,7 @@
 """Reading many versions of one value, in any order, at the cost of their differences."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,6 +13,13 @@ from stepgraph.record.values import CACHE_BYTES
 
 _splices = msgspec.msgpack.Decoder(list[delta.Splice])
 _WIDE_LISTS = (b"\xdc", b"\xdd")
+
+
+class Appended(NamedTuple):
+    start: int
+    """How many items the list had."""
+    items: bytes
+    """The new ones, as an encoded list."""
 
 
 class Series:
@@ -41,16 +49,30 @@ class Series:
             return len(ref)
         return self._sizes.get(ref) or len(self._history.stored(ref).data)
 
-    def appended(self, before: Ref, after: Ref) -> tuple[int, bytes] | None:
-        """If a long list only gained items at its end: its new length, and their encodings."""
+    def appended(self, before: Ref, after: Ref) -> Appended | None:
+        """What a long list gained at its end, if its stored form shows that this was all."""
         base, splices = self._links.get(after, (0, [])) if isinstance(after, int) else (0, [])
         if base != before or len(splices) != 2:
             return None
         (first, old_head, head), (start, end, items) = splices
         is_head = first == 0 and head.startswith(_WIDE_LISTS) and old_head in (3, 5)
-        if not is_head or len(head) != delta.header_size(head) or old_head != len(head):
+        if not (is_head and old_head == len(head) == delta.header_size(head)):
             return None
-        return (int.from_bytes(head[1:]), items) if start == end == self.size(base) else None
+        length = self._length(base)
+        if length is None or not start == end == self.size(base):
+            return None
+        added = int.from_bytes(head[1:]) - length
+        return Appended(length, b"\xdd" + added.to_bytes(4) + items) if added > 0 else None
+
+    def _length(self, n: int) -> int | None:
+        """Of a long list, where its own row says so."""
+        head = self._whole.get(n, b"")
+        if n in self._links:
+            start, _, head = self._links[n][1][0]
+            head = b"" if start else head
+        size = delta.header_size(head)
+        is_whole = head.startswith(_WIDE_LISTS) and size == (3 if head[0] == 0xDC else 5)
+        return int.from_bytes(head[1:size]) if is_whole else None
 
     def data(self, ref: Ref) -> bytes:
         if isinstance(ref, bytes):

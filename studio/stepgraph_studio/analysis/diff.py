@@ -60,6 +60,28 @@ def diff_words(before: str, after: str) -> list[Span]:
     return [span for span in spans if span[1]]
 
 
+def counterpart(
+    items: Sequence[Any], others: Sequence[Any], index: int, *, ordered: bool = True
+) -> int | None:
+    """Where an item, or the one that replaced it, stands in another version of its list."""
+    shift = 0
+    for start, end, other_start, other_end in _item_gaps(items, others):
+        if start <= index < end:
+            there = other_start + index - start
+            return there if ordered and there < other_end else None
+        if end <= index:
+            shift = other_end - end
+    return index + shift
+
+
+def _item_gaps(old: Sequence[Any], new: Sequence[Any]) -> list["_Gap"]:
+    if isinstance(old, LongList) and isinstance(new, LongList):
+        shorter, longer = sorted((old, new), key=len)
+        if longer.starts_with(shorter):
+            return [(len(shorter), len(old), len(shorter), len(new))]
+    return _gaps(_encoded(old), _encoded(new))
+
+
 def _diff_fields(old: Mapping[Any, Any], new: Mapping[Any, Any], path: Path) -> Iterator[Change]:
     for key, value in new.items():
         if key in old:
@@ -74,11 +96,7 @@ def _diff_fields(old: Mapping[Any, Any], new: Mapping[Any, Any], path: Path) -> 
 def _diff_items(
     old: Sequence[Any], new: Sequence[Any], path: Path, ordered: bool
 ) -> Iterator[Change]:
-    if isinstance(old, LongList) and isinstance(new, LongList) and new.starts_with(old):
-        gaps = [(len(old), len(old), len(old), len(new))]
-    else:
-        gaps = _gaps(_encoded(old), _encoded(new))
-    for start, end, new_start, new_end in gaps:
+    for start, end, new_start, new_end in _item_gaps(old, new):
         paired = min(end - start, new_end - new_start) if ordered else 0
         for offset in range(paired):
             at = new_start + offset

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from stepgraph.record.history import History
 from stepgraph.record.models import START, Branch, Checkpoint, Due, Run, Task, node_path
+from stepgraph.record.shape import Shape
 
 _OVERLAP = 256
 """Rows are numbered before they are stored, so a few may arrive after higher numbers have."""
@@ -65,6 +66,7 @@ class Timeline:
         self._tasks: dict[int, Task] = {}
         self._filed: dict[int, list[Task]] = defaultdict(list)
         self._steps: dict[int, list[Step]] = defaultdict(list)
+        self._shapes: dict[str, Shape | None] = {}
         self._seen = 0
         self.refresh()
 
@@ -105,6 +107,14 @@ class Timeline:
     def task_rows(self, checkpoint: Checkpoint) -> list[Task]:
         """Every row, on any branch, of the tasks that a checkpoint schedules."""
         return self._filed.get(checkpoint.opened, [])
+
+    def shape(self, checkpoint: Checkpoint) -> Shape | None:
+        """The graph as it was in the run that made a checkpoint."""
+        if (run := self.runs.get(checkpoint.run)) is None:
+            return None
+        if run.shape not in self._shapes:
+            self._shapes[run.shape] = self.history.shape(run)
+        return self._shapes[run.shape]
 
     def branch_name(self, branch: int) -> str:
         return f"branch {list(self.branches).index(branch) + 2}" if branch else "main"

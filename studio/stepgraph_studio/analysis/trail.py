@@ -55,13 +55,22 @@ class Trail:
         counts = ((key, bisect_right(at, position)) for key, at in self.visited.items())
         return {key: count for key, count in counts if count}
 
+    def last_visit(self, key: str, position: int) -> int | None:
+        """The last position, up to this one, at which a node ran."""
+        visits = self.visited.get(key, [])
+        return visits[count - 1] if (count := bisect_right(visits, position)) else None
+
     def taken(self, position: int) -> list[Hop]:
         return [hop for hop, first in self.hops.items() if first <= position]
 
     def failures(self, step: Step) -> list[Task]:
         """The times that a step's tasks failed before it was completed."""
+        return [task for task in self.unfinished(step) if task.status == "failed"]
+
+    def unfinished(self, step: Step) -> list[Task]:
+        """The times that they failed or paused."""
         rows = self.timeline.task_rows(step.parent) if step.parent and step.ran else []
-        return [task for task in rows if task.status == "failed" and self.line.holds(task)]
+        return [t for t in rows if t.status in ("failed", "paused") and self.line.holds(t)]
 
 
 def hops_to(scope: tuple[str, ...], due: Iterable[Due]) -> Iterator[Hop]:

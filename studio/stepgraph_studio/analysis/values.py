@@ -45,7 +45,10 @@ class LongList(Sequence[Any]):
 
 def read(history: History, ref: Ref) -> Any:
     """Like `History.inert`, but a long list comes as a `LongList`."""
-    data = history.stored(ref).data
+    return unpack(history.stored(ref).data)
+
+
+def unpack(data: bytes) -> Any:
     return LongList(data) if data.startswith(_LONG_LIST_HEADS) else codec.decode_inert(data)
 
 
@@ -94,6 +97,11 @@ def spell(value: Any) -> str:
 def _is_numeric(array: Foreign) -> bool:
     """An array of objects may hold users' classes, which are not ours to rebuild."""
     return isinstance(array.parts[2], bytes)
+
+
+def name_of(part: Hashable) -> str:
+    """A key or a position, as a page shows it and names it."""
+    return (part if isinstance(part, str) else spell(part))[:200]
 
 
 def spell_path(path: Iterable[Hashable]) -> str:

@@ -17,10 +17,13 @@ def open_studio(
     db: Db = None,
     port: Annotated[int | None, typer.Option(help="By default, a free one.")] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
+    debug_port: Annotated[
+        int | None, typer.Option(help="Lets an editor's debugger attach to the worker (debugpy).")
+    ] = None,
 ) -> None:
     """Open the studio, and print its URL."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that held runs are let go.
-    with Workspace(find_project(path), db) as workspace:
+    with Workspace(find_project(path), db, debug_port=debug_port) as workspace:
         # Imported only now, so that the worker loads the graphs meanwhile.
         from stepgraph_studio.web.server import serve
 

@@ -7,9 +7,12 @@ from stepgraph_studio.workspace.models import (
     HeldGate,
     Live,
     NodePath,
+    Reading,
     RunningTask,
     Settings,
     StoreItem,
+    Tried,
+    Watch,
 )
 from stepgraph_studio.workspace.project import Project, find_project, find_target
 from stepgraph_studio.workspace.workspace import Workspace
@@ -22,9 +25,12 @@ __all__ = [
     "Live",
     "NodePath",
     "Project",
+    "Reading",
     "RunningTask",
     "Settings",
     "StoreItem",
+    "Tried",
+    "Watch",
     "Workspace",
     "find_project",
     "find_target",

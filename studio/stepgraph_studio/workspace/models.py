@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from stepgraph.record.models import Failure, Output, node_path
 from stepgraph.record.shape import Shape
+from stepgraph_studio.analysis.outcomes import Outcome
 
 NodePath: TypeAlias = tuple[str, ...]
 """A node's name, after those of the nodes that enclose it: `("research", "search")`."""
@@ -54,6 +55,38 @@ class RunningTask(Struct, frozen=True):
         return (*node_path(self.ns), self.node)
 
 
+class Watch(Struct, frozen=True):
+    expression: str
+    pause: Literal["", "true", "change"] = ""
+    """Whether runs hold when it becomes true, or when its value changes."""
+
+
+class Reading(Struct, frozen=True, array_like=True, gc=False):
+    """A watch at one checkpoint."""
+
+    text: str
+    """Its value in short, or why it has none."""
+    holds: bool = False
+    failed: bool = False
+    changed: bool = False
+    rose: bool = False
+    """Whether it holds, and did not at the checkpoint before."""
+
+
+class Tried(Struct, frozen=True):
+    outcome: Outcome
+    printed: list[Output]
+    asked: list[bytes]
+    """Encoded, the questions that it stopped at, for want of an earlier answer."""
+
+
+class StackFrame(Struct, frozen=True):
+    file: str
+    line: int
+    function: str
+    text: str
+
+
 class HeldGate(Struct, frozen=True):
     """A step that waits for Step or Continue."""
 
@@ -61,6 +94,8 @@ class HeldGate(Struct, frozen=True):
     checkpoint: int
     nodes: tuple[str, ...]
     reason: Literal["step", "breakpoint"]
+    watch: Watch | None = None
+    """The watch that asked for the pause, if one did."""
 
 
 class Live(Struct, frozen=True):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from stepgraph.record import codec
-from stepgraph.record.models import Failure, Origin, Output
+from stepgraph.record.models import Failure, Origin, Output, Ref
 from stepgraph_studio.workspace.models import (
     EditPreview,
     GraphInfo,
@@ -19,6 +19,7 @@ from stepgraph_studio.workspace.models import (
     NodePath,
     RunningTask,
     Settings,
+    Watch,
 )
 from stepgraph_studio.workspace.project import Project
 
@@ -67,7 +68,36 @@ class PutItem(Message, frozen=True):
     text: str
 
 
-Query: TypeAlias = Edit | PutItem
+class Evaluate(Message, frozen=True):
+    thread: str
+    expression: str
+    checkpoints: list[int]
+
+
+class Try(Message, frozen=True):
+    place: Place
+    node: str
+    task: str
+    answers: list[Ref]
+
+
+class Stacks(Message, frozen=True):
+    """It goes to the worker that runs the thread, which may be a retired one."""
+
+    thread: str
+    graph: str
+    node: NodePath
+
+
+class Skip(Struct, frozen=True):
+    """A task that is due at a checkpoint, and the JSON to take as its node's output."""
+
+    checkpoint: int
+    task: str
+    text: str
+
+
+Query: TypeAlias = Evaluate | Try | Stacks | Edit | PutItem
 
 
 class Open(Message, frozen=True):
@@ -79,6 +109,7 @@ class Open(Message, frozen=True):
     echo: bool
     hold_seconds: float
     """How long a run held in the root graph keeps its thread's claim."""
+    debug_port: int | None = None
 
 
 class Order(Message, frozen=True):
@@ -90,6 +121,8 @@ class Order(Message, frozen=True):
     afresh: bool = False
     step: bool = False
     breakpoints: frozenset[NodePath] = frozenset()
+    watches: tuple[Watch, ...] = ()
+    skip: Skip | None = None
     decided: bool = False
     """Whether to carry out the thread's stored decisions instead. No breakpoint holds those."""
 
@@ -111,6 +144,7 @@ class Halt(Message, frozen=True):
 class Breakpoints(Message, frozen=True):
     thread: str
     paths: frozenset[NodePath]
+    watches: tuple[Watch, ...] = ()
 
 
 class Retire(Message, frozen=True):

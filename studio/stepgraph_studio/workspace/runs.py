@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from stepgraph.errors import ThreadBusyError
 from stepgraph.record.models import Output
 from stepgraph_studio.workspace import protocol
-from stepgraph_studio.workspace.models import HeldGate, Live, NodePath, RunningTask, Settings
+from stepgraph_studio.workspace.models import HeldGate, Live, NodePath, RunningTask, Settings, Watch
 from stepgraph_studio.workspace.protocol import Order, Worker
 from stepgraph_studio.workspace.signals import Signals
 
@@ -80,6 +80,7 @@ class Runs:
         self._graphs: dict[str, str] = {}
         self._settings: dict[str, Settings] = {}
         self._breakpoints: dict[str, frozenset[NodePath]] = {}
+        self._watches: dict[str, tuple[Watch, ...]] = {}
 
     def live(self, thread: str) -> Live:
         with self._lock:
@@ -115,8 +116,16 @@ class Runs:
             self._breakpoints[graph] = paths
             for thread, active in self.active.items():
                 if active.worker and active.order.place.graph == graph:
-                    active.worker.send(protocol.Breakpoints(thread, paths))
+                    active.worker.send(protocol.Breakpoints(thread, paths, self.watches(graph)))
             self._signals.notify()
+
+    def watches(self, graph: str) -> tuple[Watch, ...]:
+        return self._watches.get(graph, ())
+
+    def set_watches(self, graph: str, watches: tuple[Watch, ...]) -> None:
+        with self._lock:
+            self._watches[graph] = watches
+            self.set_breakpoints(graph, self.breakpoints(graph))
 
     def submit(self, order: Order) -> None:
         with self._lock:
@@ -134,7 +143,9 @@ class Runs:
 
     def assign(self, active: Active, worker: Worker) -> None:
         active.worker = worker
-        worker.send(replace(active.order, breakpoints=self.breakpoints(active.order.place.graph)))
+        graph = active.order.place.graph
+        order = replace(active.order, breakpoints=self.breakpoints(graph))
+        worker.send(replace(order, watches=self.watches(graph)))
 
     def stop(self, thread: str) -> None:
         with self._lock:

@@ -99,7 +99,13 @@ class Supervisor:
         self.reload_if_saved()
         self.runs.submit(order)
 
-    def ask(self, query: protocol.Query, kind: type[T], graph: str | None = None) -> T:
+    def ask(
+        self,
+        query: protocol.Query,
+        kind: type[T],
+        graph: str | None = None,
+        cancelled: threading.Event | None = None,
+    ) -> T:
         """Puts a query to the worker once `graph`, or all the code, has loaded. Blocks."""
         self.reload_if_saved()
         with self._lock:
@@ -112,13 +118,28 @@ class Supervisor:
             if refusal or self._current is None:
                 raise UsageError(refusal or "The worker is not running. Reload the project.")
             number = next(self._numbers)
-            self._asked[number] = self._current
-            self._current.send(protocol.Ask(number, query))
-            self._lock.wait_for(lambda: number in self._replies)
+            worker = self._asked[number] = self._running(query) or self._current
+            worker.send(protocol.Ask(number, query))
+            self._lock.wait_for(
+                lambda: number in self._replies or (cancelled and cancelled.is_set())
+            )
+            if number not in self._replies:
+                self._abandon(number)
             reply = self._replies.pop(number)
         if reply.refusal:
             raise UsageError(reply.refusal)
         return msgspec.msgpack.decode(reply.body, type=kind)
+
+    def _running(self, query: protocol.Query) -> Worker | None:
+        active = self.runs.active.get(query.thread) if isinstance(query, protocol.Stacks) else None
+        return active.worker if active else None
+
+    def _abandon(self, number: int) -> None:
+        """A thread cannot be killed, so the worker is retired, and ends with its last run."""
+        if self._asked.pop(number) is self._current:
+            self._replace()
+        self._end_retired()
+        self._replies[number] = protocol.Reply(number, refusal="It was cancelled.")
 
     def _poll(self) -> None:
         while not self._signals.closed.wait(POLL_SECONDS):

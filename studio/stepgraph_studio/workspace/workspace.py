@@ -19,13 +19,23 @@ from stepgraph.record.models import Origin, Status, Thread
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import plain
 from stepgraph_studio.workspace import protocol, recorded
+from stepgraph_studio.workspace.debug_port import check as check_debug_port
 from stepgraph_studio.workspace.items import Items
 from stepgraph_studio.workspace.matching import Matcher
-from stepgraph_studio.workspace.models import EditPreview, GraphInfo, Live, NodePath, Settings
+from stepgraph_studio.workspace.models import (
+    EditPreview,
+    GraphInfo,
+    Live,
+    NodePath,
+    Settings,
+    Watch,
+)
+from stepgraph_studio.workspace.probes import Probes
 from stepgraph_studio.workspace.process import LocalWorker
 from stepgraph_studio.workspace.project import Project, open_record
 from stepgraph_studio.workspace.signals import Signals
 from stepgraph_studio.workspace.supervisor import Supervisor
+from stepgraph_studio.workspace.watches import parse as parse_watch
 
 
 class Workspace:
@@ -45,20 +55,30 @@ class Workspace:
         watch: bool = True,
         echo: bool = False,
         hold_seconds: float = 30,
+        debug_port: int | None = None,
         start_worker: Callable[[protocol.Listener], protocol.Worker] = LocalWorker,
     ) -> None:
+        if debug_port is not None:
+            check_debug_port(debug_port)
         self.project = project
         self.record: Record = open_record(project, db)
         self._origin: Origin = origin
         self._signals = Signals(self.record)
         self._matcher = Matcher(self.record)
-        opening = protocol.Open(project, self.record.db.source, echo, hold_seconds)
+        opening = protocol.Open(project, self.record.db.source, echo, hold_seconds, debug_port)
         self._supervisor = Supervisor(
             opening, self.record, self._signals, start_worker, watch=watch
         )
         self._runs = self._supervisor.runs
         self.store = Items(self.record, self._supervisor, self._signals.notify)
         """The long-term store."""
+        self.probes = Probes(
+            self.record,
+            self._supervisor,
+            self._signals.notify,
+            lambda thread, checkpoint: self._place(thread, None, checkpoint, None),
+        )
+        """Watches, trials of one node, and the stacks of running ones."""
 
     def close(self) -> None:
         """Leaves every run paused where it is, and ends the workers."""
@@ -85,6 +105,10 @@ class Workspace:
         A burst of changes gives few calls. Returns the function that unsubscribes.
         """
         return self._signals.subscribe(listener)
+
+    def notify(self) -> None:
+        """Wakes the subscribers, for work of a page's own that has ended in the background."""
+        self._signals.notify()
 
     # Graphs
 
@@ -220,6 +244,25 @@ class Workspace:
     def set_breakpoints(self, graph: str, paths: Iterable[NodePath]) -> None:
         """Runs hold before these nodes, those under way too."""
         self._runs.set_breakpoints(graph, frozenset(map(tuple, paths)))
+
+    def watches(self, graph: str) -> tuple[Watch, ...]:
+        return self._runs.watches(graph)
+
+    def set_watches(self, graph: str, watches: Iterable[Watch]) -> None:
+        """Runs hold before the next step when one asks for it, those under way too."""
+        watches = tuple(watches)
+        for watch in watches:
+            parse_watch(watch.expression)
+        self._runs.set_watches(graph, watches)
+
+    def skip(self, thread: str, checkpoint: int, task: str, output: str) -> None:
+        """Takes the step after a checkpoint with JSON in place of one task's node, and holds."""
+        plain.parse(output, "The output")
+        place = self._place(thread, None, checkpoint, None)
+        if not self._runs.has_run(thread):
+            recorded.require_settings(self.record.history(thread), place.settings)
+        skip = protocol.Skip(checkpoint, task, output)
+        self._supervisor.submit(protocol.Order(place, step=True, skip=skip))
 
     def missing_settings(self, thread: str) -> list[str]:
         """What a resume must be given in `settings`, such as `context.api_key`."""

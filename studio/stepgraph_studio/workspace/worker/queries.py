@@ -6,16 +6,25 @@ from stepgraph.errors import CodecError, UsageError
 from stepgraph.record import codec
 from stepgraph_studio.analysis import plain
 from stepgraph_studio.workspace import protocol, recorded
-from stepgraph_studio.workspace.worker import running, typed
+from stepgraph_studio.workspace.worker import running, stacks, trials, typed, watching
 from stepgraph_studio.workspace.worker.loading import Loader
+from stepgraph_studio.workspace.worker.output import Capture
 
 
-def answer(loader: Loader, query: protocol.Query) -> object:
+def answer(loader: Loader, capture: Capture, query: protocol.Query) -> object:
     match query:
         case protocol.Edit():
             return _edit(loader, query)
         case protocol.PutItem():
             return _put_item(loader, query)
+        case protocol.Evaluate():
+            history, wanted = loader.record.history(query.thread), set(query.checkpoints)
+            rows = history.checkpoints(min(wanted, default=1) - 1, max(wanted, default=0))
+            return watching.read(history, query.expression, [c for c in rows if c.n in wanted])
+        case protocol.Try():
+            return trials.try_node(loader, capture, query)
+        case protocol.Stacks():
+            return stacks.stacks_of(loader.graphs[query.graph].shape, query.node)
     assert_never(query)
 
 

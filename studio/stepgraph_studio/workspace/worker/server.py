@@ -11,10 +11,11 @@ from stepgraph.record.failures import failure_of
 from stepgraph.record.secrets import scrub
 from stepgraph.record.store import Record
 from stepgraph_studio.workspace import protocol
-from stepgraph_studio.workspace.worker import leaves, queries, running
+from stepgraph_studio.workspace.worker import attaching, leaves, queries, running
 from stepgraph_studio.workspace.worker.deciding import Carrier
 from stepgraph_studio.workspace.worker.loading import Loader
 from stepgraph_studio.workspace.worker.output import Capture
+from stepgraph_studio.workspace.worker.skipping import StandIn
 from stepgraph_studio.workspace.worker.stepping import Stepper
 
 
@@ -27,6 +28,8 @@ class Server:
         self._steppers: dict[str, Stepper] = {}
 
     def load(self) -> None:
+        if self._opening.debug_port is not None:
+            attaching.listen(self._opening.debug_port)
         self._capture.install()
         self._loader.load_all()
 
@@ -47,7 +50,7 @@ class Server:
             case protocol.Halt() if found := self._steppers.get(command.thread):
                 found.halt(command.stop)
             case protocol.Breakpoints() if found := self._steppers.get(command.thread):
-                found.breakpoints = command.paths
+                found.breakpoints, found.watches = command.paths, command.watches
 
     def _spawn(self, work: Callable[[], None]) -> None:
         self._loader.guard.others_run = True
@@ -60,6 +63,9 @@ class Server:
                 runner, request = stack.enter_context(running.opened(self._loader, order.place))
                 stack.enter_context(self._capture.following(runner, stepper.printed))
                 request.watcher = stepper
+                if order.skip is not None:
+                    history = self._record.history(order.place.thread)
+                    stepper.stand_in = StandIn(runner, history, order.skip)
                 if order.decided:
                     Carrier(self._record, runner, request).carry_out()
                 else:
@@ -71,7 +77,7 @@ class Server:
 
     def _answer(self, ask: protocol.Ask) -> None:
         try:
-            body = msgspec.msgpack.encode(queries.answer(self._loader, ask.query))
+            body = msgspec.msgpack.encode(queries.answer(self._loader, self._capture, ask.query))
         except BaseException as error:
             self._send(protocol.Reply(ask.id, refusal=_explain(error)))
         else:

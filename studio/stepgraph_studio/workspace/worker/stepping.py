@@ -8,14 +8,16 @@
 
 import threading
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 from stepgraph.record.models import Output, PauseReason, Status, node_path
 from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Gate, Halted, LiveTask, Watcher
 from stepgraph_studio.workspace import protocol
-from stepgraph_studio.workspace.models import HeldGate, RunningTask
+from stepgraph_studio.workspace.models import HeldGate, RunningTask, Watch
+from stepgraph_studio.workspace.worker import watching
 from stepgraph_studio.workspace.worker.output import Transcript
+from stepgraph_studio.workspace.worker.skipping import StandIn
 
 _SETTLE_SECONDS = 0.015
 """In a subgraph, the time that a sibling gets to start or be stored before the run is held."""
@@ -29,7 +31,8 @@ class Stepper(Watcher):
         send: Callable[[protocol.Event], None],
         hold_seconds: float,
     ) -> None:
-        self.breakpoints = order.breakpoints
+        self.breakpoints, self.watches = order.breakpoints, order.watches
+        self.stand_in: StandIn | None = None
         self._thread, self._record, self._send = order.place.thread, record, send
         self._hold_seconds = hold_seconds
         self._starts = order.input is not None
@@ -69,16 +72,22 @@ class Stepper(Watcher):
     def ended(self, refusal: str) -> protocol.Ended:
         return protocol.Ended(self._thread, refusal, self._halted, self._moved, self._seen)
 
+    def supplied(self, task: str) -> Any:
+        return self.stand_in.update_for(task) if self.stand_in else None
+
     def gate(self, gate: Gate) -> None:
+        if self.stand_in is not None:
+            self.stand_in.notice(gate)
+        watch = self._tripped(gate)  # Outside the lock, so that a slow one cannot keep Stop out.
         with self._changed:
             first = gate.ns not in self._entered
             self._entered.add(gate.ns)
             passes = self._decided or gate.reentry or (first and self._stood_at(gate))
             if not (self._halt or passes):
                 path = node_path(gate.ns)
-                if any((*path, node) in self.breakpoints for node in gate.nodes):
+                if watch or any((*path, node) in self.breakpoints for node in gate.nodes):
                     self._stepping, self._steps_owed = True, 0
-                    self._wait(gate, "breakpoint")
+                    self._wait(gate, "breakpoint", watch)
                 elif self._stepping and not (first and self._starts and not gate.ns):
                     self._wait(gate, "step")
                 elif self._retiring and not gate.ns:
@@ -116,6 +125,12 @@ class Stepper(Watcher):
             self._send(protocol.Printed(self._thread, task.id, kept))
         return True
 
+    def _tripped(self, gate: Gate) -> Watch | None:
+        pausing = [watch for watch in self.watches if watch.pause]
+        if not pausing:
+            return None
+        return watching.tripped(self._record.history(self._thread), gate.checkpoint, pausing)
+
     def _stood_at(self, gate: Gate) -> bool:
         if self._starts:
             return False
@@ -123,8 +138,11 @@ class Stepper(Watcher):
             return True
         return self._record.history(self._thread).checkpoint(gate.checkpoint).source == "fork"
 
-    def _wait(self, gate: Gate, reason: Literal["step", "breakpoint"]) -> None:
-        own = self._gates[gate.ns] = HeldGate(gate.ns, gate.checkpoint, tuple(gate.nodes), reason)
+    def _wait(
+        self, gate: Gate, reason: Literal["step", "breakpoint"], watch: Watch | None = None
+    ) -> None:
+        own = HeldGate(gate.ns, gate.checkpoint, tuple(gate.nodes), reason, watch)
+        self._gates[gate.ns] = own
 
         def shut() -> bool:
             return self._gates.get(gate.ns) is own and not self._halt
