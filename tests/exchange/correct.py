@@ -78,7 +78,8 @@ CORRECT = {
         class Agent:
             def step(self, data): return {"items": sorted(data.items)}
         def label(options, data): return {"text": options["label"]}
-        graph = build("START>a a>b", Data, a=Agent().step, b=functools.partial(label, {"label": ""}))
+        b = functools.partial(label, {"label": ""})
+        graph = build("START>a a>b", Data, a=Agent().step)
     """,
     "a decorator that unwraps the result": """
         def unwrapped(node):

@@ -2,11 +2,14 @@
 
 import itertools
 import textwrap
+from pathlib import Path
 
 from stepgraph.runtime.interface import Request
 from stepgraph.testing import load
 from stepgraph_studio.workspace.worker.runtimes import make_runner
 
+SAMPLES = Path(__file__).parents[2] / "sample_graphs"
+SAMPLE_FILES = sorted(file.relative_to(SAMPLES).as_posix() for file in SAMPLES.rglob("*.py"))
 RUNTIMES = ["stepgraph", "langgraph"]
 _IMPORTS = {
     "stepgraph": """
@@ -44,7 +47,8 @@ def build(edges, state=State, defer="", schemas={}, **nodes):
     names = [name for pair in pairs for side in pair for name in side.split("+")]
     for name in dict.fromkeys([*names, *nodes]):
         if name not in (START, END):
-            builder.add_node(name, nodes.get(name) or globals().get(name, idle), defer=name == defer)
+            node = nodes.get(name) or globals().get(name, idle)
+            builder.add_node(name, node, defer=name == defer)
     for source, target in pairs:
         builder.add_edge(source.split("+") if "+" in source else source, target)
     return builder

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from stepgraph.runtime.interface import Request
@@ -8,8 +6,7 @@ from stepgraph_studio.analysis.checks import CODES, access_table, check, gather
 from stepgraph_studio.workspace.worker.runtimes import make_runner
 from tests.exchange.correct import CORRECT, INPUT
 from tests.exchange.faults import FAULTS
-
-SAMPLES = Path(__file__).parents[2] / "sample_graphs"
+from tests.exchange.projects import SAMPLE_FILES, SAMPLES
 
 
 def findings(made, input=None):
@@ -47,9 +44,7 @@ def test_a_correct_graph_has_no_findings_before_or_after_it_runs(project, record
     assert record.thread("t").status != "failed"
 
 
-@pytest.mark.parametrize(
-    "file", sorted(p.relative_to(SAMPLES).as_posix() for p in SAMPLES.rglob("*.py"))
-)
+@pytest.mark.parametrize("file", SAMPLE_FILES)
 def test_the_samples_have_no_findings(record, monkeypatch, file):
     monkeypatch.syspath_prepend(SAMPLES)
     module = load(SAMPLES / file)

@@ -29,12 +29,14 @@ LEAKY = """
         model.invoke(str(state.dossier))
         return {"dossier": [f'{"canary".upper()} "{state.n}"\\n' * 9], "n": state.n + 1}
     def route(state):
-        return "grow" if state.n < 4 else Send("ask", {"dossier": state.dossier, "c": state.card_on_file})
+        task = {"dossier": state.dossier, "c": state.card_on_file}
+        return "grow" if state.n < 4 else Send("ask", task)
     def ask(task):
-        answer = interrupt({"about": f"Is {task['dossier'][-1]!r} right?", "card": task["c"].number})
+        answer = interrupt({"about": f"Is {task['dossier'][-1]!r} ok?", "card": task["c"].number})
         return {"dossier": [answer], "log": ["public", f"They said {answer}."]}
     def fail(state): raise ValueError(str(state.dossier)[:50])
-    graph = build("START>grow ask>fail", Private).add_conditional_edges("grow", route, ["grow", "ask"])
+    graph = build("START>grow ask>fail", Private)
+    graph.add_conditional_edges("grow", route, ["grow", "ask"])
 """
 PRIVATE = Omit(frozenset({"dossier", "card_on_file"}))
 

@@ -6,8 +6,11 @@ import pytest
 
 from stepgraph.errors import UsageError
 from stepgraph.runtime.interface import Request
+from stepgraph.testing import load
 from stepgraph_studio.exchange import GraphPlace, as_test
+from stepgraph_studio.workspace.worker.runtimes import make_runner
 from tests.exchange.correct import CORRECT, INPUT
+from tests.exchange.projects import SAMPLE_FILES, SAMPLES
 
 REVISE = """
     CALLS = []
@@ -34,6 +37,41 @@ NESTED = """
     def fan(state): return [Send("inner", {"text": item}) for item in state["items"]]
     graph = build("inner>done", inner=part.compile()).add_conditional_edges(START, fan, ["inner"])
 """
+
+UNUSUAL = {
+    "a bare list as state": (
+        """
+        graph = build("START>a", Annotated[list, operator.add], a=lambda state: ["a"])
+        """,
+        ["given"],
+    ),
+    "async nodes and routers": (
+        """
+        async def a(state): return {"n": state["n"] + 1}
+        async def route(state): return "a" if state["n"] < 2 else END
+        graph = build("START>a").add_conditional_edges("a", route)
+        """,
+        INPUT,
+    ),
+    "an error handler": (
+        """
+        def a(state): raise ValueError
+        def mend(state): return Command(update={"text": "mended"}, goto="b")
+        graph = build("b>END c>END").add_node(a, error_handler=mend)
+        graph.add_edge(START, "a").add_edge("a", "c")
+        """,
+        INPUT,
+    ),
+    "Sends from a Command, a deferred node and an Overwrite": (
+        """
+        def a(state): return Command(goto=[Send("b", n) for n in range(12)])
+        def b(n): return [Command(update={"log": [n]}), Command(update={"log": ["again"]})]
+        def c(state): return {"log": Overwrite(state["log"][::-1])}
+        graph = build("START>a b>c", defer="c")
+        """,
+        INPUT,
+    ),
+}
 
 
 def export(made, *real):
@@ -191,7 +229,8 @@ def test_any_value_is_written_as_clean_source_and_text_stays_text(project):
                 Order(orderId=1), {Point(1e30): (1,)}, {2, 3}, set(), b"\xff" * 99, 2**300,
                 datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC), datetime.timedelta(1),
                 decimal.Decimal("1.10"), uuid.UUID(int=5), pathlib.PurePosixPath("a"), float("inf"),
-                '"""\'); raise SystemExit #\n{x}\\ \u2028\x00 é', "some long words " * 30, "x" * 200,
+                '"""\'); raise SystemExit #\n{x}\\ \u2028\x00 é', "some long words " * 30,
+                "x" * 200,
             ]}
         graph = build("START>a")
     ''').start(INPUT)
@@ -203,3 +242,24 @@ def test_any_value_is_written_as_clean_source_and_text_stays_text(project):
             [*ruff, *command, "--isolated", "--no-cache", file], capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("file", SAMPLE_FILES)
+def test_every_example_of_the_samples_replays(record, tmp_path, monkeypatch, file):
+    monkeypatch.syspath_prepend(SAMPLES)
+    module = load(SAMPLES / file)
+    runner, test = make_runner(module.graph, record, "flow", None), tmp_path / "test_sample.py"
+    for thread, input in module.EXAMPLES.items():
+        runner.start(Request(thread=thread), input)
+        if record.thread(thread).reason == "before":
+            runner.resume(Request(thread=thread))
+        test.write_bytes(as_test(record, thread, GraphPlace(SAMPLES / file, "graph"), tmp_path))
+        play(test)
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_unusual_graphs_replay(project, record, name):
+    body, input = UNUSUAL[name]
+    made = project(body).start(input)
+    assert record.thread("t").status == "finished"
+    play(export(made))

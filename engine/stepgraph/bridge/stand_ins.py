@@ -14,14 +14,18 @@ from stepgraph.runtime.stand_ins import Outcome, Paths, paths_below
 
 
 def with_stand_ins(graph: Any, paths: Paths, outcome: Outcome) -> Any:
-    def stand_in(state: Any) -> Any:
-        return translated(outcome())
+    def standing_in(node: Any, handles: bool) -> Any:
+        bound = RunnableLambda(lambda state: translated(outcome(handles)))
+        node = node.copy({"bound": bound, "cache_policy": None, "retry_policy": None})
+        node.subgraphs, node.timeout = [], None
+        return node
 
     nodes = dict(graph.nodes)
     for name, node in nodes.items():
         if (name,) in paths:
-            nodes[name] = node.copy({"bound": RunnableLambda(stand_in), "cache_policy": None})
-            nodes[name].subgraphs, nodes[name].timeout = [], None
+            nodes[name] = standing_in(node, False)
+            if handler := getattr(node, "error_handler_node", None):
+                nodes[handler] = standing_in(graph.nodes[handler], True)
         elif isinstance(node.bound, Pregel) and (below := paths_below(name, paths)):
             inner = with_stand_ins(node.bound, below, outcome)
             nodes[name] = node.copy({"bound": inner, "cache_policy": None})

@@ -11,19 +11,28 @@ from stepgraph.record.store import Record
 from stepgraph.runtime.savers import Saver
 
 Paths: TypeAlias = Collection[tuple[str, ...]]
-Outcome: TypeAlias = Callable[[], Command[Any]]
-"""What the calling task returns."""
+Outcome: TypeAlias = Callable[[bool], Command[Any]]
+"""What the calling task returns, given whether it is an error handler."""
+HANDLER = "__error_handler__"
+"""Before a node's name, the name of the task in which LangGraph runs its error handler."""
 
 
 def with_stand_ins(graph: Any, paths: Paths, outcome: Outcome) -> Any:
     graph = copy.copy(graph)
     graph.blueprint = blueprint = copy.copy(graph.blueprint)
     blueprint.nodes = dict(blueprint.nodes)
-    action = Action(lambda state: outcome())
+    action, mend = Action(lambda state: outcome(False)), Action(lambda state: outcome(True))
     for name, node in blueprint.nodes.items():
         if (name,) in paths:
             blueprint.nodes[name] = dataclasses.replace(
-                node, action=action, subgraph=None, cache=None, timeout=None, _called=None
+                node,
+                action=action,
+                handler=node.handler and dataclasses.replace(node.handler, action=mend),
+                retry=(),
+                subgraph=None,
+                cache=None,
+                timeout=None,
+                _called=None,
             )
         elif node.subgraph and (below := paths_below(name, paths)):
             inner = with_stand_ins(node.subgraph, below, outcome)

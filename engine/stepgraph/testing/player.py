@@ -1,6 +1,7 @@
 """Running a graph through recorded steps, in a record in memory."""
 
 import contextlib
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -64,6 +65,9 @@ class _Player:
         self, graph: Any, record: Record, script: Script, paths: set[tuple[str, ...]]
     ) -> None:
         self._record, self.script, self._call = record, script, Input(None)
+        self._failed: deque[Node] = deque()
+        self._as_node: str | None = None
+        """The node that the last step, if it was an edit, stood in for."""
         self._runtime, runner = _runtime_of(graph)
         self._graph = self._runtime.with_stand_ins(graph, paths, self._outcome)
         self._runner: Runner = runner(self._graph, record, name=THREAD, store=InMemoryStore())
@@ -77,7 +81,7 @@ class _Player:
             step = steps[0] if steps and not self._is_midway() else None
             if isinstance(step, Input):
                 steps.popleft()
-                self._call = step
+                self._call, self._as_node = step, None
                 self._runner.start(self._request(), step.values)
             elif isinstance(step, Edit):
                 steps.popleft()
@@ -117,6 +121,7 @@ class _Player:
             if not asker or not isinstance(asker.answers, list) or not asker.answers:
                 return f"Node {task.node!r} asks a question that has no recorded answer."
             answers[question.id] = asker.answers.pop(0)
+        self._as_node = None
         self._runner.resume(self._request(), answers)
         return ""
 
@@ -140,7 +145,8 @@ class _Player:
         config = {
             "configurable": {**self._call.config.get("configurable", {}), "thread_id": THREAD}
         }
-        self._runtime.update_state(self._graph, self._record, config, values, edit.as_node)
+        self._as_node = edit.as_node or self._as_node
+        self._runtime.update_state(self._graph, self._record, config, values, self._as_node)
 
     def _request(self, checkpoint: int | None = None) -> Request:
         config, context = self._call.config, self._call.context
@@ -152,10 +158,15 @@ class _Player:
             watcher=self.script,
         )
 
-    def _outcome(self) -> Command[Any]:
+    def _outcome(self, handles: bool) -> Command[Any]:
         task = self._runner.current_task()
-        part = self.script.parts[task.id] if task else None
+        part = self.script.parts.get(task.id) if task else None
+        if handles and part is None:  # The handler is a task of its own.
+            part = self._failed.popleft()
         assert isinstance(part, Node)
+        if part.handled and not handles:
+            self._failed.append(part)
+            raise ValueError(f"Node {part.name!r} fails, as it did in the recorded run.")
         graph = Command.PARENT if part.parent else None
         return Command(graph=graph, update=part.update, goto=list(part.goto))
 

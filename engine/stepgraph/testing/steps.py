@@ -32,6 +32,8 @@ class Node:
     goto: Sequence[str | Send] = ()
     parent: bool = False
     """Whether the update and the goto are for the enclosing graph."""
+    handled: bool = False
+    """Whether it failed, so that the update and the goto are its error handler's."""
     answers: Sequence[Any] = ()
     """What people answered, which the node is given if it runs for real."""
 

@@ -40,7 +40,7 @@ class _Writer:
             "graph": thread.graph,
             "runtime": thread.runtime.split()[0],
             "status": thread.status,
-            "checkpoint": self._id(tip and tip.n),
+            "checkpoint": self._id(tip.n if tip else None),
             "values": history.values(tip, inert=True) if tip else {},
             "checkpoints": [self._checkpoint(row) for row in self._checkpoints.values()],
             "tasks": [self._task(task) for task in self._tasks.values()],

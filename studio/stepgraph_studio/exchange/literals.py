@@ -157,7 +157,7 @@ class Speller:
         if not all(map(is_name, [*path.split("."), *(fields or ())])):
             return None
         if fields is not None and re.fullmatch(r"langchain_core\.messages\.\w+", module):
-            empty = (None, {}, [], "success")
+            empty: tuple[Any, ...] = (None, {}, [], "success")
             given = {k: v for k, v in fields.items() if k != "type" and v not in empty}
             given = given if path == "RemoveMessage" else {"content": fields["content"]} | given
             if path == "RemoveMessage":

@@ -63,7 +63,7 @@ def _part(part: Any, censor: Censor) -> Any:
         return [_part(item, censor) for item in part]
     if not isinstance(part, dict):
         return part
-    clean = {}
+    clean: dict[str, Any] = {}
     for word, value in part.items():
         if word in ("properties", "$defs"):
             clean[word] = {k: _part(v, censor) for k, v in value.items() if k not in censor.keys}

@@ -10,6 +10,7 @@ import sqlite3
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -165,7 +166,7 @@ def _verify(source: Record, rows: Rows) -> None:
     history = source.history(thread.id)
     checkpoints, tasks, runs = history.checkpoints(), history.task_rows(), history.runs()
     branches = history.branches()
-    wanted = [
+    wanted: list[tuple[set[Any], list[Any]]] = [
         ({c.parent for c in checkpoints} | {c.outer for c in checkpoints}, checkpoints),
         ({task.opened for task in tasks}, checkpoints),
         ({n for c in checkpoints for n in c.ran}, tasks),

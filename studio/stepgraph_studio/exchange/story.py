@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from stepgraph.errors import UsageError
+from stepgraph.graph.describe import RUNTIME
 from stepgraph.record.history import History
 from stepgraph.record.models import EDIT, END, ROOT_KEY, START, Checkpoint, Due, Run, Task
 from stepgraph.record.shape import Shape
+from stepgraph.runtime.private import task_notes
+from stepgraph.runtime.stand_ins import HANDLER
 from stepgraph_studio.analysis.changes import changed_keys
 from stepgraph_studio.analysis.values import fields_of
 from stepgraph_studio.exchange.literals import Code, Speller, Text, call, listing
@@ -38,7 +41,7 @@ class Story:
             parent = self._checkpoints.get(row.parent or 0)
             ran = [self._tasks[n] for n in row.ran]
             if row.source == "update":
-                yield self._edit(parent, row, ran)
+                yield self._edit(parent, row, ran, shape)
             elif parent is not None and row.source == "loop":
                 yield from self._step(parent, row, ran, shape, prefix)
 
@@ -58,8 +61,11 @@ class Story:
                 yield call(self._spell.use("Input"), updates.of(task), **settings)
                 continue
             self.path.append(prefix + due.node)
-            outcome = {} if due.node in chose else self._gotos(row, due.node)
-            chose.add(due.node)
+            handler = _handler_of(task, ran, shape)
+            task = handler or task
+            outcome = {} if task.node in chose else self._gotos(row, task.node)
+            outcome |= {"handled": "True"} if handler else {}
+            chose.add(task.node)
             yield self._visit(due, task, updates, outcome, shape, prefix)
 
     def _visit(
@@ -74,7 +80,13 @@ class Story:
         spell, history = self._spell, self._history
         node = next((node for node in shape.nodes if node.name == due.node), None)
         sent = {} if due.payload is None else {"sent": spell.code(history.inert(due.payload))}
-        if node and node.subgraph and node.source is None and self._levels[task.id]:
+        if (
+            node
+            and node.subgraph
+            and node.source is None
+            and "handled" not in outcome
+            and self._levels[task.id]
+        ):
             inside = f"{prefix}{due.node}/"
             steps = list(self._level(task.id, node.subgraph, inside))
             for index, left in enumerate(self._levels[task.id][-1].due):
@@ -103,13 +115,17 @@ class Story:
                     targets.append(call(self._spell.use("Send"), Text(target), argument))
         return {"goto": listing(targets)} if targets else {}
 
-    def _edit(self, parent: Checkpoint | None, row: Checkpoint, ran: list[Task]) -> Code:
+    def _edit(
+        self, parent: Checkpoint | None, row: Checkpoint, ran: list[Task], shape: Shape
+    ) -> Code:
         history = self._history
         changed = changed_keys(history.refs(parent) if parent else {}, history.refs(row))
         values = {key.key: history.inert(key.after) for key in changed if key.after is not None}
         nodes = [task.node for task in ran if task.node != EDIT]
         if parent is not None:  # It stood in for a node if that node's edges lead on from it.
-            nodes += sorted(_sources(row) - _sources(parent) - self._last_ran(parent))
+            last = self._last_ran(parent)
+            nodes += sorted(_sources(row) - _sources(parent) - last)
+            nodes += [] if _sources(row) else _likely_stand_ins(shape, parent, row, last)
         options = {"as_node": Text(nodes[0])} if nodes else {}
         return call(self._spell.use("Edit"), self._spell.code(values), **options)
 
@@ -179,7 +195,7 @@ class _Updates:
     def _give_ids(self, key: str, ran: list[Task]) -> None:
         """The reducer gave messages random ids, which later steps and the final state rely on."""
         places: list[tuple[list[Any], int]] = []
-        known = set()
+        known: set[Any] = set()
         for task in ran:
             values = self._values[task.id]
             for index in (index for index, write in enumerate(task.writes) if write.key == key):
@@ -197,10 +213,30 @@ class _Updates:
             items[index] = message
 
 
+def _handler_of(task: Task, ran: list[Task], shape: Shape) -> Task | None:
+    """The row that holds what a failed node's error handler returned, if it came to that."""
+    if shape.runtime == RUNTIME:
+        return task if task_notes(task).handled else None
+    handlers = (other for other in ran if other.node == HANDLER + task.node)
+    return next(handlers, None) if task.status == "failed" else None
+
+
 def _sources(row: Checkpoint) -> set[str]:
     whys = [*row.ended, *(why for due in row.due for why in due.why)]
     whys += [why for held in row.waiting for why in held.why]
     return {why.source for why in whys} - {"", EDIT}
+
+
+def _likely_stand_ins(
+    shape: Shape, before: Checkpoint, after: Checkpoint, last: set[str]
+) -> list[str]:
+    """LangGraph's `update_state` does not tell its saver the node: any that leads there will do."""
+    were, are = ([due.node for due in row.due] for row in (before, after))
+    leads: dict[str, set[str]] = defaultdict(set)
+    for edge in shape.edges:
+        leads[edge.source].add(edge.target)
+    fitting = [node for node in (*were, *last, *leads) if leads[node].issuperset(are or [END])]
+    return [] if were == are else fitting[:1]
 
 
 def _id_of(message: Any) -> Any:
