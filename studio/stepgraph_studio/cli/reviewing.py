@@ -17,7 +17,7 @@ from stepgraph_studio.analysis import plain
 from stepgraph_studio.cli.options import Db
 from stepgraph_studio.review import exports, links
 from stepgraph_studio.workspace import Workspace, find_project
-from stepgraph_studio.workspace.project import open_record
+from stepgraph_studio.workspace.project import open_existing, open_record
 
 ProjectPath = Annotated[
     str | None, typer.Argument(help="A file or folder. By default, this project or the samples.")
@@ -128,11 +128,7 @@ def decisions(
 
 
 def _existing(path: str | None, db: str | None) -> contextlib.closing[Record]:
-    project = find_project(path)
-    file = Path(db).expanduser() if db else project.default_db
-    if not file.exists():
-        raise UsageError(f"There is no record at {file}. Name one with --db.")
-    return contextlib.closing(open_record(project, db))
+    return contextlib.closing(open_existing(find_project(path), db))
 
 
 def _listed(entry: Entry) -> dict[str, Any]:

@@ -33,6 +33,12 @@ class Courier:
             if len(self._sent) < _AT_ONCE and thread not in (*self._sent, *self._not_before):
                 self._send(thread)
 
+    def wait(self, seconds: float) -> None:
+        """Blocks until what was sent has been carried out, or the time is up."""
+        deadline = time.monotonic() + seconds
+        for thread in self._sent:
+            self._workspace.wait(thread, max(0, deadline - time.monotonic()))
+
     def _send(self, thread: str) -> None:
         if self._record.thread(thread) is None:
             self._conclude(thread, "overtaken", "The run was deleted.")

@@ -16,6 +16,8 @@ from stepgraph_studio.workspace import Workspace
 _LOOK_SECONDS = 1.0
 """A process that dies writes nothing, so what it left is looked for this often."""
 _REST_SECONDS = 0.05
+_CLOSING_SECONDS = 10.0
+"""For decisions under way, since a node that is cut off would run again after the restart."""
 _BATCH = 200
 
 
@@ -41,6 +43,7 @@ class Desk:
         self._closed.set()
         self._due.set()
         self._thread.join()
+        self.courier.wait(_CLOSING_SECONDS)
 
     def __enter__(self) -> Self:
         return self
@@ -71,8 +74,8 @@ class Desk:
 
     def _work(self) -> None:
         while not self._closed.is_set():
-            has_changed = self._due.wait(_LOOK_SECONDS)
-            self._due.clear()
+            if has_changed := self._due.wait(_LOOK_SECONDS):
+                self._due.clear()
             try:
                 self.courier.deliver()
                 if has_changed and self._listeners:

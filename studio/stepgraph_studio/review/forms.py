@@ -145,7 +145,7 @@ class Form:
     def _get(self, path: Path) -> Any:
         value: Any = self._top
         for step in ("", *path):
-            value = value[step] if isinstance(value, list) else value.get(step, UNSET)
+            value = value[step] if isinstance(step, int) else value.get(step, UNSET)
         return value
 
     def _put(self, path: Path, value: Any) -> None:

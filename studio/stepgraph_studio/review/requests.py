@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from stepgraph.record.models import ROOT_KEY
 from stepgraph.record.secrets import is_secret_name
 from stepgraph_studio.analysis.values import as_message, fields_of, items_of
 from stepgraph_studio.review.wording import label, step_name, storable
@@ -128,7 +129,9 @@ class Notes:
     def visible(self, keys: Sequence[str]) -> list[str]:
         named = self.show
         if named is None:
-            named = [key for key in keys if not (key.startswith("_") or is_secret_name(key))]
+            private = (key for key in keys if key.startswith("_") or is_secret_name(key))
+            hidden = set(private) - {ROOT_KEY}
+            named = [key for key in keys if key not in hidden]
         return [key for key in dict.fromkeys([*named, *self.edit]) if key in keys]
 
 
@@ -163,7 +166,7 @@ def _action(name: str, args: Any, about: Any, verbs: list[Verb], schema: Any = N
     about = about if isinstance(about, str) and not about.startswith(_STOCK_DESCRIPTION) else ""
     ordered = tuple(v for v in ("approve", "edit", "reply", "reject", "ignore") if v in verbs)
     schema = schema if isinstance(schema, dict) else {}
-    return Part(storable(label(name)), ordered, args, storable(about), name, args, schema)  # type: ignore[arg-type]
+    return Part(storable(label(name)), ordered, args, storable(about), name, args, schema)
 
 
 def _inbox_parts(value: Any) -> list[Part] | None:

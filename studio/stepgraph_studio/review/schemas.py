@@ -40,6 +40,8 @@ def infer(value: Any) -> dict[str, Any]:
     if type(value) in _FORMATS:
         return {"type": "string", "format": _FORMATS[type(value)]}
     shown = plain.to_plain(value)
+    if shown is None:
+        return {"type": ["string", "null"]}
     if isinstance(shown, bool):
         return {"type": "boolean"}
     # A model writes 50 for an amount as readily as for a count, so neither is held to be whole.

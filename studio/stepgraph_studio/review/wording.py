@@ -24,7 +24,8 @@ def place(path: Iterable[object]) -> str:
 
 
 def step_name(node_key: str) -> str:
-    return label(node_key.rpartition(":")[2])
+    name = node_key.rpartition(":")[2]
+    return "Review" if name.startswith("HumanInTheLoopMiddleware.") else label(name)
 
 
 def readable(value: Any) -> Any:

@@ -9,6 +9,7 @@ from stepgraph.record.decisions import Decision
 from stepgraph.record.queue import Filter
 from stepgraph_studio.analysis import waiting
 from stepgraph_studio.analysis.diff import diff_words
+from stepgraph_studio.analysis.drawing import flatten
 from stepgraph_studio.analysis.layout import lay_out
 from stepgraph_studio.analysis.picture import Picture, node_key, walk
 from stepgraph_studio.analysis.standing import pending
@@ -150,6 +151,8 @@ def _route(item: Item) -> str:
     nodes = [node_key(*path) for path, _ in walk(shape)]
     closed = {key for key in nodes if not any(n.startswith(f"{key}:") for n in item.wait.nodes)}
     picture = Picture(shape, hops, closed)
+    for box in flatten(picture.boxes):
+        box.label = wording.step_name(box.label)
     marks = dict.fromkeys(trail.visited, "visited") | dict.fromkeys(picture.taken.values(), "taken")
     marks |= dict.fromkeys(item.wait.nodes, "asking")
     layout = lay_out(picture) if len(shape.nodes) <= _LARGEST_GRAPH else None

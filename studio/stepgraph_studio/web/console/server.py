@@ -5,8 +5,11 @@ websocket and the log's downloads, so there is no route by which to reach anythi
 """
 
 import contextlib
+import json
 import secrets
 from collections.abc import AsyncIterator, Callable
+from importlib import metadata
+from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.requests import HTTPConnection, Request
@@ -22,9 +25,8 @@ from stepgraph_studio.web.guard import Guard
 from stepgraph_studio.web.views.templates import render
 from stepgraph_studio.workspace import Workspace
 
-_MOUNT = (
-    f"mount({{ parentElement: document, data: {{ socket: {routes.PATH!r}, height: '100dvh' }} }});"
-)
+_DATA = json.dumps({"socket": routes.PATH, "height": "100dvh"})
+_MOUNT = f"mount({{ parentElement: document, data: {_DATA} }});"
 
 
 class _PersonalGuard(Guard):
@@ -64,7 +66,7 @@ def serve(workspace: Workspace, *, port: int, open_browser: bool) -> None:
 
 
 def _pages() -> list[Route]:
-    def fixed(body: str, media: str) -> Callable[[Request], Response]:
+    def fixed(body: str | bytes, media: str) -> Callable[[Request], Response]:
         return lambda _: Response(body, media_type=media)
 
     return [
@@ -72,4 +74,11 @@ def _pages() -> list[Route]:
         Route("/review.css", fixed(files.css(), "text/css")),
         Route("/review.js", fixed(f"{files.js()}\n{_MOUNT}", "text/javascript")),
         Route("/icon.svg", fixed(assets.read("icon.svg"), "image/svg+xml")),
+        *(Route("/font.woff2", fixed(font.read_bytes(), "font/woff2")) for font in _fonts()),
     ]
+
+
+def _fonts() -> list[Path]:
+    """The studio's typeface, which comes with Streamlit. Graphs are laid out for its widths."""
+    folder = metadata.distribution("streamlit").locate_file("streamlit/static")
+    return list(Path(str(folder)).glob("*/media/SourceSans*Upright*.woff2"))

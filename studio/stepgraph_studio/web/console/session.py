@@ -71,7 +71,7 @@ class Session:
         self.entries = self.desk.inbox.queue.entries(self.filter, self.limit + 1)
         if self.current is None and self.entries:
             self._show(self.entries[0])
-        elif self.current and not self.gone:
+        elif self.current:
             self._load(self.current)
 
     def _navigate(self, act: Act) -> None:
@@ -82,8 +82,8 @@ class Session:
                 self.filter = Filter(
                     *(act.fields.get(name, "") for name in Filter.__struct_fields__)
                 )
-                self.limit, self.current, self.draft, self.gone = _PAGE, None, None, ""
-                self.recalled = None
+                self.limit, self.recalled = _PAGE, None
+                self._show(None)
             case "view":
                 self.view = "log" if act.value == "log" else "queue"
                 self.filter, self.limit, self.recalled = Filter(), _PAGE, None
@@ -136,14 +136,12 @@ class Session:
         self.checked.pop(item.key, None)
         self._drafts.pop(item.key, None)
         if self.current and self.current.item == item.key:
-            following = self._beside(1)
-            self.current, self.draft = None, None
-            if following:
-                self._show(following)
+            self.draft = None
+            self._show(self._beside(1))
 
     def _review_checked(self) -> None:
         items = []
-        for entry in sorted(self.checked.values(), key=lambda entry: entry.since):
+        for entry in sorted(self.checked.values(), key=lambda entry: (entry.since, entry.item)):
             try:
                 items.append(deciding.require_open(self.desk.inbox, entry.thread, entry.item))
             except deciding.TooLateError:
@@ -175,10 +173,8 @@ class Session:
             )
             self.recalled = self.log[at] if 0 <= at < len(ids) else self.recalled
             self.limit += _PAGE * (at == self.limit)
-        elif entry := self._beside(by):
+        elif (entry := self._beside(by)) or self.gone:
             self._show(entry)
-        elif self.gone:
-            self.current, self.draft, self.gone = None, None, ""
 
     def _beside(self, by: int) -> Entry | None:
         """By age, so that it holds even if the current item has left the list."""
@@ -191,16 +187,19 @@ class Session:
             self.limit += _PAGE
         return next(iter(later if by > 0 else reversed(earlier)), None)
 
-    def _show(self, entry: Entry) -> None:
+    def _show(self, entry: Entry | None) -> None:
+        """With no entry, the next refresh shows the oldest."""
         if self.draft and any(part.verb for part in self.draft.parts):
             self._drafts[self.draft.item.key] = self.draft
-        self.current, self.draft, self.gone = entry, self._drafts.pop(entry.item, None), ""
-        self._load(entry)
+        self.current, self.draft, self.gone = entry, None, ""
+        if entry is not None:
+            self.draft = self._drafts.pop(entry.item, None)
+            self._load(entry)
 
     def _load(self, entry: Entry) -> None:
         try:
             item = deciding.require_open(self.desk.inbox, entry.thread, entry.item)
-            self.draft = self.draft or Draft(item)
+            self.draft, self.gone = self.draft or Draft(item), ""
         except (StepgraphError, RecursionError) as error:
             self.gone = str(error) if entry.checkpoint else entry.gist
 

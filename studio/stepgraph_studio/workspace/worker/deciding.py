@@ -16,7 +16,7 @@ from stepgraph.record.secrets import scrub
 from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Request, Runner
 from stepgraph_studio.analysis import plain, waiting
-from stepgraph_studio.workspace.worker import typed
+from stepgraph_studio.workspace.worker import leaves, typed
 
 _MOST_RESUMES = 4
 """A run that keeps taking its process down is given up after this many."""
@@ -66,15 +66,15 @@ class Carrier:
             self._act(errands, history)
         except ThreadBusyError:
             raise
-        except StepgraphError as error:
-            refusal = scrub(str(error))
+        except (StepgraphError, ValueError) as error:  # The second is a node's own validator.
+            refusal = scrub("\n".join(map(str, leaves.misfits(error))) or str(error))
         history = self._history()
         if not refusal and history.thread.reason == "stopped":
             return False
         unanswered = {wait.key for wait in waiting.questions(history, history.moment())}
         for errand in errands:
-            if refusal and (errand.item in unanswered or not errand.plan.question):
-                self._decisions.conclude(errand, "refused", refusal)
+            if errand.item in unanswered or (refusal and not errand.plan.question):
+                self._decisions.conclude(errand, "refused", refusal or "The run did not take it.")
             else:
                 self._decisions.conclude(errand, *_outcome(history, errand))
         return True
