@@ -17,7 +17,7 @@ _REVISE = """
     def draft(state):
         return {"text": state.get("text", "") + "!", "n": state.get("n", 0) + 1}
     def judge(state):
-        return {"score": len(state["text"]) % 5}
+        return {"score": 9 if "good" in state["text"] else 3}
     def route(state):
         return END if state["score"] >= 7 else "draft"
     graph = build("START>draft draft>judge").add_conditional_edges("judge", route)
@@ -97,6 +97,17 @@ FAULTS = {
     ),
     "a loop of plain edges": Fault(
         "unbounded-loop", "b", 'graph = build("START>a a>b b>a")', "b>a", "b>END"
+    ),
+    "a router with no way out": Fault(
+        "unbounded-loop",
+        "a",
+        """
+        def a(state): return {"n": state["n"] + 1}
+        graph = build("START>a")
+        graph.add_conditional_edges("a", lambda state: "a" if state["n"] < 3 else "a")
+        """,
+        'else "a"',
+        "else END",
     ),
     "a run that used up its steps": Fault(
         "unbounded-loop",

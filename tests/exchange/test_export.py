@@ -138,6 +138,10 @@ def test_a_long_list_that_is_kept_is_the_same_at_every_step(project, record):
     with contextlib.closing(copy_of(record, "t", Omit(frozenset({"text"})))) as copy:
         expected = [{k: v for k, v in s.items() if k != "text"} for s in contents(record)[2]]
         assert contents(copy)[2] == expected
+    steps = json.loads(as_json(record, "t"))["checkpoints"][2:]
+    assert [step["changes"]["log"] for step in steps[1:]] == [
+        [{"path": f"log[{n}]", "kind": "added", "after": f"entry number {n}"}] for n in range(1, 40)
+    ]
 
 
 def test_without_source_no_code_path_or_traceback_is_left(project, record):

@@ -35,6 +35,7 @@ def with_stand_ins(graph: Any, paths: Paths, outcome: Outcome) -> Any:
 
 def update_state(graph: Any, record: Record, config: Any, values: Any, as_node: str | None) -> None:
     assert isinstance(record.db, SqliteDatabase)  # A test replays in memory.
+    assert isinstance(record.db, SqliteDatabase)
     saver = Saver(record.db.connection)
     graph.copy({"checkpointer": saver}).update_state(config, translated(values), as_node=as_node)
 

@@ -9,7 +9,7 @@ import typer
 
 from stepgraph.record.history import History
 from stepgraph_studio.analysis import plain
-from stepgraph_studio.analysis.plain_changes import changes_by_key
+from stepgraph_studio.analysis.plain_changes import PlainChanges
 from stepgraph_studio.cli.options import Db, ThreadId, existing_record
 
 
@@ -40,6 +40,7 @@ def _entries(history: History) -> Iterator[dict[str, Any]]:
     """The root graph's checkpoints, from all branches."""
     checkpoints = {row.n: row for row in history.checkpoints() if not row.ns}
     nodes = {task.n: task.node for task in history.task_rows()}
+    changes = PlainChanges(history, checkpoints.values())
     for checkpoint in checkpoints.values():
         parent = checkpoints.get(checkpoint.parent or 0)
         yield {
@@ -48,5 +49,5 @@ def _entries(history: History) -> Iterator[dict[str, Any]]:
             "step": checkpoint.step,
             "nodes": [nodes[n] for n in checkpoint.ran],
             "next": [due.node for due in checkpoint.due],
-            "changes": changes_by_key(history, parent, checkpoint),
+            "changes": changes.by_key(checkpoint),
         }

@@ -10,7 +10,7 @@ from stepgraph.record.models import Checkpoint, Ref, Run, Task, Write, node_path
 from stepgraph.record.notes import read_notes
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import plain
-from stepgraph_studio.analysis.plain_changes import changes_by_key
+from stepgraph_studio.analysis.plain_changes import PlainChanges
 from stepgraph_studio.exchange.copies import NOTHING, Omit, copy_of
 
 FORMAT = 1
@@ -27,6 +27,7 @@ class _Writer:
         self._record, self._history = record, history
         self._checkpoints = {row.n: row for row in history.checkpoints()}
         self._tasks = {task.n: task for task in history.task_rows()}
+        self._changes = PlainChanges(history, self._checkpoints.values())
         self._notes = read_notes(record, history.thread.id)
 
     def document(self) -> dict[str, Any]:
@@ -65,7 +66,7 @@ class _Writer:
                 | self._optional(sent=due.payload)
                 for due in row.due
             ],
-            "changes": changes_by_key(self._history, self._checkpoints.get(row.parent or 0), row),
+            "changes": self._changes.by_key(row),
             "note": self._notes.get(row.n),
         }
 

@@ -24,7 +24,7 @@ class Rows:
 
     @staticmethod
     def read(record: Record, thread: str) -> "Rows":
-        with record.db:  # A run must not add a step between one table and the next.
+        with record.db.writing(thread):  # No step may arrive between one table and the next.
             history = record.history(thread)
             first = history.thread.key << 32
             tables = {}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import msgpack
 
-from stepgraph.record.delta import header_size
+from stepgraph.record.delta import header_size, list_length
 from stepgraph.record.models import Checkpoint, Ref, Run, Task
 
 _packer = msgpack.Packer()
@@ -26,7 +26,7 @@ def refs_in(row: Checkpoint | Task | Run) -> Iterator[Ref]:
 
 def added_items(old: bytes, new: bytes) -> bytes | None:
     """If one encoded list begins with all of another, the encoded list of its other items."""
-    before, after = _length(old), _length(new)
+    before, after = list_length(old) if old else None, list_length(new)
     if before is None or after is None or after < before:
         return None
     known = memoryview(old)[header_size(old) :]
@@ -38,13 +38,7 @@ def added_items(old: bytes, new: bytes) -> bytes | None:
 def joined(first: bytes, second: bytes) -> bytes:
     """Two encoded lists as one."""
     parts = (memoryview(data)[header_size(data) :] for data in (first, second))
-    return b"".join((_header((_length(first) or 0) + (_length(second) or 0)), *parts))
-
-
-def _length(data: bytes) -> int | None:
-    if data[:1] in (b"\xdc", b"\xdd"):
-        return int.from_bytes(data[1 : header_size(data)])
-    return data[0] - 0x90 if data and 0x90 <= data[0] <= 0x9F else None
+    return b"".join((_header((list_length(first) or 0) + (list_length(second) or 0)), *parts))
 
 
 def _header(length: int) -> bytes:

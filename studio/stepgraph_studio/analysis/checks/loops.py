@@ -29,8 +29,23 @@ def unbounded_loops(flow: Flow) -> Iterator[Finding]:
         example = f"builder.add_conditional_edges({loop[-1]!r}, route, [{loop[0]!r}, END])"
         yield flow.finding("unbounded-loop", loop[-1], harm, mend, example)
     for whole in cycles(flow.after, set(looping)):
-        if reported.isdisjoint(whole):
+        if not reported.isdisjoint(whole):
+            continue
+        if unattended.issuperset(whole) and _is_closed(flow, set(whole)):
+            harm = f"Every route in the loop through {listed(whole)} leads back into it."
+            yield _needs_limit(flow, whole[-1], f"{harm} The run fails at its recursion limit.")
+        else:
             yield from _uncounted(flow, whole, unattended)
+
+
+def _is_closed(flow: Flow, loop: set[str]) -> bool:
+    """A goto may be left out, and a list of routes may be empty: either ends the run."""
+    return all(
+        edge.target in loop
+        and (edge.kind == "edge" or (edge.kind == "route" and flow.chooser(edge).returns.single))
+        for node in loop
+        for edge in flow.out[node]
+    )
 
 
 def _uncounted(flow: Flow, whole: list[str], unattended: set[str]) -> Iterator[Finding]:
@@ -102,11 +117,12 @@ def _counted_keys(flow: Flow, loop: list[str]) -> set[str] | None:
         if flow.keys[key].reducer or usage.reads_more or key in usage.reads
     }
     talk = {key for key in counted if "messages" in (key, flow.keys[key].reducer[-8:])}
+    prose = {key for key in counted if flow.keys[key].type == "str"}  # A draft counts nothing.
     for _ in loop:
         size = len(counted)
         for usage, keys in changes:
             if (
-                usage.tested & counted
+                usage.tested & (counted - prose)
                 or usage.reads & talk
                 or (usage.names | usage.reads) & _CLOCKS
             ):
