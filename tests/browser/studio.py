@@ -24,7 +24,8 @@ class Studio:
     """The real `stepgraph` command, in a process of its own."""
 
     def __init__(self, project, db, port=None, env=None):
-        self.project, self.db, self.port, self.env = Path(project), Path(db), port, env or {}
+        self.project, self.db, self.port, self.env = Path(project), db, port, env or {}
+        self._folder = self.project.parent if "://" in str(db) else Path(db).parent
         self.start()
 
     def start(self):
@@ -34,7 +35,7 @@ class Studio:
         command += ["--port", str(self.port or 0)]
         env = {k: v for k, v in os.environ.items() if k != "STEPGRAPH_MODEL"} | self.env
         self.process = subprocess.Popen(
-            command, stdout=subprocess.PIPE, text=True, cwd=self.db.parent, env=env
+            command, stdout=subprocess.PIPE, text=True, cwd=self._folder, env=env
         )
         self.url = self.process.stdout.readline().strip()
         if not self.url.startswith("http://"):

@@ -55,7 +55,9 @@ class Record:
             lowered = search.encode(errors="replace").lower().decode()  # As SQL does: only ASCII.
             escaped = lowered.replace("!", "!!").replace("%", "!%").replace("_", "!_")
             parameters.append(f"%{escaped}%")
-        sql = f"{_THREADS} where {' and '.join(tests)} order by updated desc limit ? offset ?"
+        # Sorting the keys alone takes a third of the time.
+        keys = f"select key from sg_threads where {' and '.join(tests)} order by updated desc"
+        sql = f"{_THREADS} where key in ({keys} limit ? offset ?) order by updated desc"
         return [Thread(*row) for row in self.db.rows(sql, *parameters, limit, offset)]
 
     def graph_names(self) -> list[str]:

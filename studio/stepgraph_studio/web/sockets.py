@@ -9,6 +9,7 @@ import msgspec
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from stepgraph.errors import DisconnectedError
 from stepgraph_studio.workspace import Workspace
 
 Handler: TypeAlias = Callable[[Any], msgspec.Struct]
@@ -60,6 +61,8 @@ class _Connection:
             pass
         except* (json.JSONDecodeError, msgspec.ValidationError):
             await self._socket.close(1008)  # None of our pages would send that.
+        except* DisconnectedError:
+            await self._socket.close(1013)  # "Try again later", which the page does.
         finally:
             unsubscribe()
 

@@ -3,7 +3,7 @@
 import msgspec
 from starlette.routing import WebSocketRoute
 
-from stepgraph.errors import StepgraphError
+from stepgraph.errors import DisconnectedError, StepgraphError
 from stepgraph_studio.web import sockets
 from stepgraph_studio.web.debugger import actions, protocol
 from stepgraph_studio.web.debugger.screen import Screen
@@ -32,6 +32,8 @@ class Handler:
             elif isinstance(request, protocol.Act):
                 actions.perform(session, request)
             session.refresh()
+        except DisconnectedError:
+            raise
         except StepgraphError as error:  # A damaged thread must not take the page with it.
             session.switch_thread("")
             session.refresh()

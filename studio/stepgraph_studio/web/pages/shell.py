@@ -10,6 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from stepgraph_studio.web import assets
 from stepgraph_studio.web.pages import build, debug, review, store
+from stepgraph_studio.web.pages.widgets import showing_errors
 from stepgraph_studio.workspace import Workspace
 
 
@@ -45,6 +46,7 @@ def script(workspace: Workspace, pages: Sequence[Page] = PAGES) -> Callable[[], 
         for link in links:
             bar.page_link(link)
         bar.space("stretch")
-        current.run()
+        with showing_errors():
+            current.run()
 
     return run

@@ -1,19 +1,24 @@
 // A websocket to the studio that connects again when it is lost, and says so meanwhile.
 
+const RECORD_AWAY = 1013;
+
 class Line {
   constructor(path, notice, opened, receive) {
-    Object.assign(this, { path, notice, opened, receive });
+    Object.assign(this, { path, notice, opened, receive, stopped: notice.textContent });
     this.connect();
   }
 
   connect() {
     this.socket = new WebSocket(`ws://${location.host}${this.path}`);
-    this.socket.onopen = () => {
+    this.socket.onopen = () => this.opened();
+    this.socket.onmessage = (event) => {
       this.notice.hidden = true;
-      this.opened();
+      this.receive(JSON.parse(event.data));
     };
-    this.socket.onmessage = (event) => this.receive(JSON.parse(event.data));
-    this.socket.onclose = () => {
+    this.socket.onclose = ({ code }) => {
+      this.notice.textContent = code === RECORD_AWAY
+        ? "The database cannot be reached. This page will go on when it is back."
+        : this.stopped;
       this.notice.hidden = false;
       this.retry = setTimeout(() => this.connect(), 2000);
     };
