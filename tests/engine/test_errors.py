@@ -221,3 +221,15 @@ def test_names_stay_text_in_mermaid():
     assert "<b>" not in text
     assert '__node_1("x#34;#93;#59; click x call alert#40;#41; #60;b#62;")' in text
     assert "__node_1 --> __node_2;" in text
+
+
+def test_an_initial_value_that_cannot_be_kept_is_named(saved):
+    class Client:
+        pass
+
+    class State(TypedDict):
+        anything: Annotated[object, max]
+        client: Annotated[Client, lambda old, new: new]
+
+    with pytest.raises(stepgraph.CodecError, match="key 'client'"):
+        saved(line(State, a=lambda state: None)).run({})

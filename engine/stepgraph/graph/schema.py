@@ -187,6 +187,8 @@ def _check_reducer(name: str, reducer: Reducer) -> None:
 def _maker(hint: Any) -> Callable[[], Any] | None:
     cls: Any = typing.get_origin(hint) or hint
     maker: Callable[[], Any] = _CONCRETE.get(cls, cls)
+    if maker is object:
+        return None
     try:
         maker()
     except Exception:  # A type with no empty value starts from its first write.

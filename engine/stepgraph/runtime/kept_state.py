@@ -106,6 +106,8 @@ class KeptState:
             try:
                 data = _encode(job or alone, key, value, known=old is not None)
             except CodecError as error:
+                if not jobs:  # A key's initial value is at fault.
+                    raise
                 blame(job or jobs[0], error)
             if job is None and old is not None:
                 if old.data == data:
@@ -139,7 +141,7 @@ def _encode(job: Job | None, key: str, value: Any, *, known: bool = False) -> by
     try:
         return codec.encode(value, known=known)
     except CodecError as error:
-        source = who(job) if job else "The step"
+        source = who(job) if job else "The schema or a reducer"
         raise CodecError(
             f"{source} put a value in key {key!r} that cannot be kept: {error}."
         ) from None
