@@ -44,9 +44,12 @@ def b(state):
 """
 STYLES = {
     "one line": "graph = StateGraph(S).add_node(a).add_edge(START, 'a').compile()\n",
-    "reassigned": "w = StateGraph(S)\nw = w.add_node(a)\nw = w.add_edge(START, 'a')\ngraph = w.compile()",
-    "same name": "graph = StateGraph(S)\ngraph.add_node(a).set_entry_point('a')\ngraph = graph.compile()\n",
-    "backslashes": "graph = StateGraph(S) \\\n  .add_node(a) \\\n  .add_edge(START, 'a') \\\n  .compile()\n",
+    "reassigned": "w = StateGraph(S)\nw = w.add_node(a)\nw = w.add_edge(START, 'a')\n"
+    "graph = w.compile()",
+    "same name": "graph = StateGraph(S)\ngraph.add_node(a).set_entry_point('a')\n"
+    "graph = graph.compile()\n",
+    "backslashes": "graph = StateGraph(S) \\\n  .add_node(a) \\\n"
+    "  .add_edge(START, 'a') \\\n  .compile()\n",
     "returned": "def make():\n    return (StateGraph(S)\n        .add_node('a', a)\n"
     "        .add_edge(START, 'a'))\n\ngraph = make().compile()\n",
     "in a class": "class Bot:\n    def __init__(self):\n        self.g = StateGraph(S)\n"
@@ -54,7 +57,8 @@ STYLES = {
     "    def a(self, state):\n        return {}\n\ngraph = Bot().g.compile()\n",
     "in a block": "if True:\n    w: StateGraph = StateGraph(state_schema=S)\n    w.add_node(a)\n"
     "    w.add_edge(start_key=START, end_key='a')\n    graph = w.compile()\n",
-    "enum": "import enum\nclass N(enum.StrEnum):\n    A = 'a'\nw = StateGraph(S)\nw.add_node(N.A, a)\n"
+    "enum": "import enum\nclass N(enum.StrEnum):\n    A = 'a'\nw = StateGraph(S)\n"
+    "w.add_node(N.A, a)\n"
     "w.add_edge(START, N.A)\ngraph = w.compile()\n",
 }
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from stepgraph.errors import UsageError, suggest
 from stepgraph.record.models import END, START
-from stepgraph_studio.builder import brackets, imports, reading, spelling, targets
+from stepgraph_studio.builder import imports, reading, spelling, targets
 from stepgraph_studio.builder.code import (
     Code,
     Function,
@@ -106,9 +106,13 @@ class Draft:
         return splices
 
     def add_item(self, holder: ast.expr, item: str, position: int | None = None) -> None:
+        from stepgraph_studio.builder import brackets  # libcst is slow to import.
+
         self.replace(holder, brackets.with_item(self.code.source(holder), item, position))
 
     def remove_item(self, holder: ast.expr, position: int) -> None:
+        from stepgraph_studio.builder import brackets
+
         self.replace(holder, brackets.without_item(self.code.source(holder), position))
 
     def set_keyword(self, call: ast.Call, name: str, value: str | None) -> None:

@@ -63,7 +63,7 @@ def set_attempts(draft: Draft, name: str, count: int) -> None:
 
 
 def set_timeout(draft: Draft, name: str, seconds: float) -> None:
-    """Only an async function can be stopped, so a plain one is made async. 0 takes the limit off."""
+    """Only an async function can be stopped, so a plain one is made async. 0 is no limit."""
     if seconds < 0 or not math.isfinite(seconds):
         raise UsageError("A timeout is a number of seconds above 0.")
     edges.unroll(draft, draft.node(name).call)

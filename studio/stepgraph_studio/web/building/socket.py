@@ -1,5 +1,10 @@
 """The Build page's side of its websocket."""
 
+import functools
+import gc
+import importlib
+import threading
+
 from starlette.routing import WebSocketRoute
 
 from stepgraph.errors import StepgraphError
@@ -18,7 +23,22 @@ PATH = "/stepgraph/builder"
 
 def route(workspace: Workspace) -> WebSocketRoute:
     desk = Desk(workspace)
-    return sockets.route(PATH, workspace, Act, lambda: Handler(desk))
+
+    def new_handler() -> Handler:
+        threading.Thread(target=_warm_up, daemon=True).start()
+        return Handler(desk)
+
+    return sockets.route(PATH, workspace, Act, new_handler)
+
+
+@functools.cache
+def _warm_up() -> None:
+    """Keeps two long pauses out of edits: importing libcst, and the collector's full passes.
+
+    Syntax trees set those off, and each would go through all the imported libraries again.
+    """
+    importlib.import_module("stepgraph_studio.builder.brackets")
+    gc.freeze()
 
 
 class Handler:

@@ -29,10 +29,18 @@ def show(workspace: Workspace, bar: DeltaGenerator) -> None:
 
 @functools.cache
 def _component() -> Any:
-    scripts = ("dom.js", "graph.js", "line.js", "editor.js", "sketch.js", "builder.js")
+    scripts = (
+        "dom.js",
+        "graph.js",
+        "line.js",
+        "code_area.js",
+        "editor.js",
+        "sketch.js",
+        "builder.js",
+    )
     return st.components.v2.component(
         "stepgraph_builder",
         html=render("builder", "frame"),
-        css=assets.debugger_css() + assets.read("builder.css"),
+        css=assets.debugger_css() + assets.read("code_area.css", "builder.css"),
         js=assets.read(*scripts),
     )
