@@ -84,9 +84,7 @@ def _plan_edits(workspace: Workspace, item: Item, choice: Choice, planned: Plan)
         return []
     preview = workspace.preview_edit(item.thread, planned.edits, planned.checkpoint)
     if preview.errors:
-        # A router that raised gives a traceback, whose source lines are not for a reviewer.
-        has_source = any(line.lstrip().startswith('File "') for line in preview.errors)
-        raise UsageError(preview.errors[-1] if has_source else "\n".join(preview.errors))
+        raise UsageError(wording.without_source(preview.errors))
     if preview.next_after == preview.next_before:
         return []
     instead = ", ".join(map(wording.step_name, preview.next_after))

@@ -1,7 +1,7 @@
 """Names and values as someone who does not program would write them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from stepgraph_studio.analysis.plain import to_plain
@@ -49,6 +49,14 @@ def _worded(value: Any) -> Any:
 def storable(text: str) -> str:
     """Without the lone surrogates and null characters that databases refuse."""
     return text.encode(errors="replace").decode().replace("\0", "\ufffd")
+
+
+def without_source(lines: Sequence[str]) -> str:
+    """A worker's refusal. Of a traceback, only the error itself is for a reviewer."""
+    frames = [n for n, line in enumerate(lines) if line.lstrip(" |").startswith('File "')]
+    if not frames:
+        return "\n".join(lines)
+    return "\n".join(line for line in lines[frames[-1] :] if not line.startswith(" "))
 
 
 def texts(value: Any) -> Iterator[str]:
