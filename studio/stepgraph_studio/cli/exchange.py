@@ -17,7 +17,7 @@ from stepgraph_studio.workspace.project import CONFIG, folder_project, open_reco
 if TYPE_CHECKING:
     from stepgraph_studio.exchange import GraphPlace
 
-_FORMATS = (".db", ".json", ".py")
+_FORMATS = (".html", ".db", ".json", ".py")
 
 
 def export(
@@ -38,8 +38,9 @@ def export(
     ] = "",
     db: Db = None,
 ) -> None:
-    """Write a thread as a run to import (.db), data (.json) or a test that replays it (.py)."""
+    """Write a thread as a player (.html), a run to import (.db), data (.json) or a test (.py)."""
     from stepgraph_studio import exchange
+    from stepgraph_studio.web.player.page import as_html
 
     format = output.suffix.lower()
     if format not in _FORMATS:
@@ -58,7 +59,7 @@ def export(
             summary = exchange.summarize(record, thread, left_out)
             for title, items in (("Included", summary.included), ("Left out", summary.left_out)):
                 print(f"{title}:", *items, sep="\n  ", file=sys.stderr)
-            write = {".db": exchange.as_db, ".json": exchange.as_json}[format]
+            write = {".html": as_html, ".db": exchange.as_db, ".json": exchange.as_json}[format]
             data = write(record, thread, left_out)
     _save(output, data)
     print(f"Wrote {output} ({len(data):,} bytes).")

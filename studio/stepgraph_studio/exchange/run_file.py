@@ -50,7 +50,6 @@ class Contents:
 def as_db(record: Record, thread: str, omit: Omit = NOTHING) -> bytes:
     with contextlib.closing(copy_of(record, thread, omit)) as copy:
         assert isinstance(copy.db, SqliteDatabase)
-        assert isinstance(copy.db, SqliteDatabase)
         data = bytearray(copy.db.connection.serialize())
     data[_APPLICATION_ID] = _APPLICATION
     data[_CHECKSUM] = _checksum(data)

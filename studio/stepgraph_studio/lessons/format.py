@@ -41,6 +41,8 @@ class Cue(Struct, frozen=True):
     predict: str = ""
     choices: list[str | int | float] = []
     code: bool = False
+    find: str = ""
+    """The editor opens at the first line that has this text."""
     check: dict[str, str] = {}
 
     @property
@@ -138,7 +140,9 @@ def _cue(text: str) -> Cue:
     try:
         given = tomllib.loads(text)
         for name in given.keys() - set(Cue.__struct_fields__):
-            raise UsageError(f"There is no setting {name!r}. {suggest(name, Cue.__struct_fields__)}")
+            raise UsageError(
+                f"There is no setting {name!r}. {suggest(name, Cue.__struct_fields__)}"
+            )
         cue = msgspec.convert(given, Cue)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise UsageError(f"Its `{FENCE}` block is not valid: {error}.") from None
@@ -146,6 +150,8 @@ def _cue(text: str) -> Cue:
         raise UsageError("`edit` needs `back`, the step whose state it changes.")
     if cue.code and not cue.check:
         raise UsageError("`code` belongs to a task, which needs a [check] table.")
+    if cue.find and not cue.code:
+        raise UsageError("`find` needs `code = true`.")
     if cue.predict and cue.check:
         raise UsageError("A card is a prediction or a task, and not both.")
     if cue.predict and cue.step is None and not cue.kill:

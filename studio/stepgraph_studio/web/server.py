@@ -12,8 +12,10 @@ from stepgraph_studio.review.desk import Desk
 from stepgraph_studio.web import hosting
 from stepgraph_studio.web.building import socket as building_socket
 from stepgraph_studio.web.console import routes as console
+from stepgraph_studio.web.debugger import exporting
 from stepgraph_studio.web.debugger import socket as debugger_socket
 from stepgraph_studio.web.guard import Guard
+from stepgraph_studio.web.learning import socket as lesson_socket
 from stepgraph_studio.web.pages import shell
 from stepgraph_studio.workspace import Workspace
 
@@ -60,7 +62,8 @@ def serve(workspace: Workspace, *, port: int | None, open_browser: bool) -> None
 
         # `st.App.run` would bind its own socket, and write under the home folder.
         bootstrap.load_config_options(_OPTIONS | {"server.port": port})
-        routes = [debugger_socket.route(workspace), building_socket.route(workspace)]
-        guarded = [*routes, *console.routes(desk)]
+        lines = (debugger_socket, building_socket, lesson_socket)
+        routes = [line.route(workspace) for line in lines]
+        guarded = [*routes, exporting.route(), *console.routes(desk)]
         app = st.App(shell.script(workspace), routes=guarded, lifespan=announce)
         hosting.run(Guard(app, port=port, token=token), listener)

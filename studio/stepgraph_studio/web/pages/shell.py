@@ -9,7 +9,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from stepgraph_studio.web import assets
-from stepgraph_studio.web.pages import build, debug, review, store
+from stepgraph_studio.web.pages import build, debug, learn, review, store
 from stepgraph_studio.web.pages.widgets import showing_errors
 from stepgraph_studio.workspace import Workspace
 
@@ -24,6 +24,7 @@ PAGES = (
     Page("Debug", debug.show),
     Page("Review", review.show),
     Page("Build", build.show),
+    Page("Learn", learn.show),
     Page("Store", store.show),
 )
 
