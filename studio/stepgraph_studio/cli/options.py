@@ -25,6 +25,14 @@ Db = Annotated[
         help="The record: a file or a PostgreSQL URL. By default, .stepgraph/runs.db.",
     ),
 ]
+Broker = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="STEPGRAPH_BROKER",
+        help="A Redis URL, through which runs and decisions go to `stepgraph worker` processes.",
+    ),
+]
 ThreadId = Annotated[str, typer.Option("--thread", metavar="ID", help="The thread's id.")]
 
 
