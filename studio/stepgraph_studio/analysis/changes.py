@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from stepgraph.record.history import History
 from stepgraph.record.models import Checkpoint, Ref, Task
-from stepgraph_studio.analysis.diff import Change, diff
+from stepgraph_studio.analysis.diff import Change, Kind, diff
 from stepgraph_studio.analysis.values import read
 
 
@@ -46,6 +47,19 @@ def changes_between(history: History, before: Checkpoint | None, after: Checkpoi
     """Every nested difference between two states. Each path starts with its state key."""
     keys = changed_keys(history.refs(before) if before else {}, history.refs(after))
     return [change for key in keys for change in key.changes(history)]
+
+
+def differences(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Iterator[Change]]:
+    """For each key of either side, how its inert values differ."""
+
+    def of(key: str) -> Iterator[Change]:
+        if key in before and key in after:
+            yield from diff(before[key], after[key], (key,))
+        else:
+            kind: Kind = "added" if key in after else "removed"
+            yield Change((key,), kind, before.get(key), after.get(key))
+
+    return {key: of(key) for key in {**before, **after}}
 
 
 def changed_keys(before: Mapping[str, Ref], after: Mapping[str, Ref]) -> list[KeyChange]:

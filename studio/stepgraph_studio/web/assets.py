@@ -17,10 +17,15 @@ def debugger_html() -> str:
 
 
 def debugger_css() -> str:
-    return read("base.css", "layout.css", "graph.css", "panel.css", "teaching.css")
+    return read("base.css", "layout.css", "graph.css", "panel.css", "why.css", "teaching.css")
 
 
 def debugger_js() -> str:
     """Defines the class `Debugger`. Whoever mounts it supplies its messages."""
     core = read("dom.js", "frames.js", "graph.js", "steps.js", "events.js", "debugger.js")
     return core + read("presenting.js", "download.js")
+
+
+def live_js() -> str:
+    """The debugger with all that needs a server, as a Streamlit component."""
+    return debugger_js() + read("why.js", "line.js", "component.js")

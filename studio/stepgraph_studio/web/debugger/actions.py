@@ -5,6 +5,7 @@ then shown: in the open dialog if there is one, and otherwise over the graph.
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from stepgraph.errors import StepgraphError, UsageError, suggest
@@ -21,7 +22,6 @@ from stepgraph_studio.web.debugger.dialogs import (
 )
 from stepgraph_studio.web.debugger.draft import is_chat
 from stepgraph_studio.web.debugger.protocol import Act
-from stepgraph_studio.web.debugger.screen import open_questions
 from stepgraph_studio.web.debugger.session import TIP, Session
 from stepgraph_studio.web.views.templates import render
 
@@ -36,14 +36,13 @@ def action(function: Action) -> Action:
 
 
 def perform(session: Session, act: Act) -> None:
-    session.error = ""
+    if not act.quiet:
+        session.error = ""
     try:
         _ACTIONS[act.action](session, act)
     except StepgraphError as error:
-        if session.dialog:
-            session.dialog.note = render("dialogs", "errors", str(error).splitlines())
-        else:
-            session.error = str(error)
+        if not act.quiet:
+            session.refuse(str(error))
 
 
 # Running
@@ -117,7 +116,7 @@ def _start(session: Session, act: Act, *, step: bool) -> None:
     if any(field.kind == "chat" for field in draft.form(shape) or ()):
         rest = {k: v for k, v in plain.parse_object(text, "The input").items() if k != "messages"}
         draft.replace(plain.to_text(rest), shape, act.fields)
-    _follow(session, "step" if step else "run")
+    follow(session, "step" if step else "run")
 
 
 def _resume(
@@ -137,11 +136,13 @@ def _resume(
         afresh=afresh,
         settings=session.draft.settings(session.scene.shape, act.fields),
     )
-    _follow(session, "step" if step else "run")
+    follow(session, "step" if step else "run")
 
 
-def _follow(session: Session, order: str) -> None:
-    session.awaiting, session.branch, session.go, session.dialog = order, None, TIP, None
+def follow(session: Session, order: str) -> None:
+    """Goes to the tip, to see what comes of an order."""
+    session.close_dialog()
+    session.awaiting, session.branch, session.go, session.if_refused = order, None, TIP, None
 
 
 def _tip(session: Session) -> int | None:
@@ -149,7 +150,7 @@ def _tip(session: Session) -> int | None:
 
 
 def _answers(session: Session, act: Act) -> dict[str, str]:
-    texts = ((form.id, form.read(act.fields)) for form in open_questions(session))
+    texts = ((form.id, form.read(act.fields)) for form in session.open_questions())
     return {question: text for question, text in texts if text is not None}
 
 
@@ -167,7 +168,7 @@ def rerun(session: Session, act: Act) -> None:
 
 @action
 def confirm_rerun(session: Session, act: Act) -> None:
-    checkpoint = _dialog(session, Dialog).checkpoint
+    checkpoint = open_dialog(session, Dialog).checkpoint
     _resume(session, act, checkpoint, step=act.value == "step", afresh=True)
 
 
@@ -186,10 +187,13 @@ def ask_again(session: Session, act: Act) -> None:
 
 @action
 def confirm_answer(session: Session, act: Act) -> None:
-    dialog = _dialog(session, AnswerDialog)
-    if (text := dialog.form.read(act.fields)) is None:
+    dialog = open_dialog(session, AnswerDialog)
+    typed, branch = {**dialog.typed, **act.fields}, session.branch
+    if (text := dialog.form.read(typed)) is None:
         raise UsageError("Fill in an answer first.")
     _resume(session, act, dialog.checkpoint, answers={dialog.form.id: text})
+    html = render("dialogs", "answer", session.scene, dialog.form.holding(typed))
+    session.if_refused = replace(dialog, html=html, typed=typed), branch, act.checkpoint
 
 
 @action
@@ -214,12 +218,12 @@ def preview_edit(session: Session, act: Act) -> None:
 
 @action
 def save_edit(session: Session, act: Act) -> None:
-    dialog = _dialog(session, EditDialog)
+    dialog = open_dialog(session, EditDialog)
     if not (texts := dialog.texts(act.fields)):
         raise UsageError("Nothing has been changed.")
     settings = session.draft.settings(session.scene.shape, act.fields)
     session.workspace.save_edit(session.thread_id, texts, dialog.checkpoint, settings=settings)
-    _follow(session, "")
+    follow(session, "")
     session.refresh()
     if act.value == "continue" and session.scene.pending:
         _resume(session, act, None)
@@ -228,10 +232,10 @@ def save_edit(session: Session, act: Act) -> None:
 @action
 def close(session: Session, act: Act) -> None:
     """Closes the dialog, or the message that `perform` has just cleared."""
-    session.dialog = None
+    session.close_dialog()
 
 
-def _dialog(session: Session, kind: type[D]) -> D:
+def open_dialog(session: Session, kind: type[D]) -> D:
     if not isinstance(session.dialog, kind):
         raise UsageError("That dialog has closed. Open it again.")
     return session.dialog
@@ -270,6 +274,11 @@ def use_input(session: Session, act: Act) -> None:
     for example in examples[int(index) :][:1]:
         text = plain.to_text(plain.parse(example.text, "The example"), indent=2)
         session.draft.replace(text, session.scene.shape, act.fields)
+
+
+@action
+def mirror_input(session: Session, act: Act) -> None:
+    session.draft.mirror(act.value, session.scene.shape, act.fields)
 
 
 @action

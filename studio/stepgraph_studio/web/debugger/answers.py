@@ -1,7 +1,7 @@
 """The form for a question that a node asked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from stepgraph.errors import UsageError
@@ -31,6 +31,10 @@ class AnswerForm:
         if self.is_free:
             return _json_or_text(values["answer"])
         return plain.to_text(values if self.is_object else values["answer"])
+
+    def holding(self, typed: Mapping[str, str]) -> "AnswerForm":
+        fields = [replace(field, text=typed.get(field.name, field.text)) for field in self.fields]
+        return replace(self, fields=fields)
 
 
 def answer_form(history: History, node: str, question: Question, folding: Folding) -> AnswerForm:

@@ -1,11 +1,11 @@
 """The debugger's dialogs. Each is drawn once; only its `note` changes while it is open."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from stepgraph.record.shape import Shape
 from stepgraph_studio.analysis import plain
-from stepgraph_studio.analysis.diff import Change, diff
+from stepgraph_studio.analysis.changes import differences
 from stepgraph_studio.web.debugger.answers import AnswerForm
 from stepgraph_studio.web.debugger.forms import Field, Kind
 from stepgraph_studio.web.views.templates import render
@@ -20,10 +20,18 @@ class Dialog:
     """Where it acts, whatever the timeline does meanwhile."""
     note: str = ""
 
+    def refresh(self) -> None:
+        """Takes in what has been answered in the background."""
+
+    def close(self) -> None:
+        """Ends what it had started."""
+
 
 @dataclass(slots=True, kw_only=True)
 class AnswerDialog(Dialog):
     form: AnswerForm
+    typed: Mapping[str, str] = field(default_factory=dict)
+    """What its fields were drawn with."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -33,11 +41,9 @@ class EditDialog(Dialog):
     def texts(self, typed: Mapping[str, str]) -> dict[str, str]:
         """The changed keys, as JSON."""
         return {
-            field.key: plain.to_text(typed[field.name])
-            if field.kind == "text"
-            else typed[field.name]
-            for field in self.fields
-            if field.name in typed
+            one.key: plain.to_text(typed[one.name]) if one.kind == "text" else typed[one.name]
+            for one in self.fields
+            if one.name in typed
         }
 
 
@@ -57,10 +63,5 @@ def edit_fields(texts: Mapping[str, str], shape: Shape | None) -> list[Field]:
 
 
 def preview_note(preview: EditPreview) -> str:
-    keys = {}
-    for key, after in preview.after.items():
-        if key in preview.before:
-            keys[key] = Folding().changes(diff(preview.before[key], after, (key,)), key)
-        else:
-            keys[key] = Folding().changes([Change((key,), "added", after=after)], key)
+    keys = Folding().by_key(differences(preview.before, preview.after))
     return render("dialogs", "preview", preview, keys)

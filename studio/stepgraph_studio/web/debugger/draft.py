@@ -24,17 +24,32 @@ class Draft:
     config: str = ""
     revision: int = 0
     """Grows when the form must be drawn again, even if it comes out the same."""
+    beside: str | None = None
+    """What the JSON beside the form was drawn with, if not `text`."""
+    beside_revision: int = 0
 
     def form(self, shape: Shape) -> list[forms.Field] | None:
         """`None` if the input is shown as JSON, by choice or because fields could not hold it."""
-        keys = forms.properties(shape.input_schema)
-        try:
-            values = plain.parse_object(self.text, "The input")
-        except UsageError:
+        return None if self.raw else _form(self.text, shape)
+
+    def json_beside(self, shape: Shape) -> str | None:
+        """`None` if there is no form, or if the form hides a secret that the JSON would show."""
+        form = self.form(shape)
+        if form is None or any(item.kind == "secret" for item in form):
             return None
-        if self.raw or not keys or not values.keys() <= keys.keys():
-            return None
-        return forms.fields(shape.input_schema, values, "input")
+        return self.text if self.beside is None else self.beside
+
+    def mirror(self, edited: str, shape: Shape, typed: Mapping[str, str]) -> None:
+        """Draws the form or its JSON again after an edit in the other, which is left alone."""
+        if (drawn := self.json_beside(shape)) is None:
+            return
+        if edited != "beside":
+            self.beside = self.input(shape, typed)
+            self.beside_revision += 1
+        elif _form(text := typed.get("beside", drawn), shape) is not None:
+            revision = self.beside_revision
+            self.replace(text, shape, typed)
+            self.beside, self.beside_revision = drawn, revision
 
     def context_form(self, shape: Shape) -> list[forms.Field]:
         return forms.fields(shape.context_schema, self.context, "context")
@@ -43,6 +58,8 @@ class Draft:
         form = self.form(shape)
         if form is None:
             return typed.get("json", self.text)
+        if "beside" in typed:  # The page sends it only if it was edited after the form.
+            return typed["beside"]
         values = forms.read(form, plain.parse_object(self.text, "The input"), typed)
         return plain.to_text(values, indent=2)
 
@@ -54,15 +71,27 @@ class Draft:
         """Draws the form again with another input, keeping the settings."""
         self.context, self.config = self._context(shape, typed), typed.get("config", self.config)
         self.text, self.is_blank = text, False
+        self.beside, self.beside_revision = None, self.beside_revision + 1
         self.revision += 1
 
     def clear_settings(self) -> None:
         """A resume lays the settings over a thread's own, so they must not come from another."""
         self.context, self.config = {}, ""
+        self.beside, self.beside_revision = None, self.beside_revision + 1
         self.revision += 1
 
     def _context(self, shape: Shape, typed: Mapping[str, str]) -> dict[str, Any]:
         return forms.read(self.context_form(shape), self.context, typed)
+
+
+def _form(text: str, shape: Shape) -> list[forms.Field] | None:
+    keys = forms.properties(shape.input_schema)
+    try:
+        values = plain.parse_object(text, "The input")
+    except UsageError:
+        return None
+    fits = keys and values.keys() <= keys.keys()
+    return forms.fields(shape.input_schema, values, "input") if fits else None
 
 
 def is_chat(shape: Shape) -> bool:

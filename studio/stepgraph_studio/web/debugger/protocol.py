@@ -26,6 +26,7 @@ class Want(Struct, tag="want"):
     node: str
     limits: dict[str, int]
     """See `views.values`."""
+    subject: str = ""
 
 
 class Act(Struct, tag="act"):
@@ -35,6 +36,8 @@ class Act(Struct, tag="act"):
     """The one on screen."""
     fields: dict[str, str] = {}
     """By name, the form fields that the reader has changed."""
+    quiet: bool = False
+    """Whether the page sent it by itself, so that it neither clears a message nor gives one."""
 
 
 Request: TypeAlias = Open | Want | Act

@@ -4,7 +4,7 @@ import time
 
 from stepgraph.record.models import Failure
 from stepgraph_studio.analysis.picture import node_key
-from stepgraph_studio.web.debugger.answers import AnswerForm, answer_form
+from stepgraph_studio.web.debugger import comparing, probing, trying
 from stepgraph_studio.web.debugger.draft import is_chat
 from stepgraph_studio.web.debugger.protocol import Place, Update
 from stepgraph_studio.web.debugger.session import Session
@@ -12,8 +12,10 @@ from stepgraph_studio.web.debugger.status import Status, Tone, at_rest, names
 from stepgraph_studio.web.views.templates import render
 from stepgraph_studio.workspace import RunningTask
 
-_QUESTIONS = 20
-"""More open questions than this are answered in rounds."""
+__all__ = ["Screen", "comparing", "probing", "trying"]  # Importing these adds their actions.
+
+_READING = ["note", "export", "compare"]
+"""The controls that need nothing but steps."""
 
 
 class Screen:
@@ -38,7 +40,7 @@ class Screen:
             regions=changed,
             extent=session.take_extent(),
             place=Place(session.info.id, thread, self._settled, graphs),
-            enabled=_enabled(session, status) + (["note", "export"] if session.scene.steps else []),
+            enabled=_enabled(session, status) + (_READING if session.scene.steps else []),
             running=[node_key(*task.path) for task in _innermost(session)],
             breakpoints=[node_key(*path) for path in workspace.breakpoints(session.info.id)],
             has_code=session.info.state != "recorded",
@@ -47,20 +49,10 @@ class Screen:
         )
 
 
-def open_questions(session: Session) -> list[AnswerForm]:
-    trail = session.scene.trail
-    asked = [(item.key, q) for item in session.scene.pending for q in item.questions]
-    return [
-        answer_form(trail.timeline.history, key, question, session.folding)
-        for key, question in asked[:_QUESTIONS]
-        if trail
-    ]
-
-
 def _regions(session: Session, status: Status) -> dict[str, str]:
     shape, draft, dialog = session.scene.shape, session.draft, session.dialog
     can_add = session.thread is not None and not session.scene.pending
-    missing = []
+    investigation, missing = session.investigation, []
     if session.thread and status.tone in ("paused", "failed") and session.live.state == "idle":
         missing = session.workspace.missing_settings(session.thread_id)
     return {
@@ -68,12 +60,14 @@ def _regions(session: Session, status: Status) -> dict[str, str]:
         "status": render("session", "status", status),
         "branches": render("session", "branches", session.scene.trail),
         "notices": render("session", "notices", session, _run_failure(session), missing),
-        "live": render("session", "live", session.scene, _innermost(session)),
-        "questions": render("forms", "questions", session.scene, open_questions(session)),
+        "live": render("session", "live", session.scene, _innermost(session), investigation),
+        "questions": render("forms", "questions", session.scene, session.open_questions()),
         "input_header": render("forms", "input_header", session, draft.form(shape) is None),
         "input_fields": render("forms", "input_fields", draft, shape),
+        "input_json": render("forms", "input_json", draft, draft.json_beside(shape)),
         "input_footer": render("forms", "input_footer", can_add, is_chat(shape)),
         "welcome": render("teaching", "welcome", session.info) if _is_new(session) else "",
+        **investigation.regions(session.scene, session.live),
         "dialog": dialog.html if dialog else "",
         "dialog_note": dialog.note if dialog else "",
     }
@@ -135,5 +129,6 @@ def _enabled(session: Session, status: Status) -> list[str]:
         "stop": session.live.state == "held",
         "edit": bool(session.scene.steps),
         "rerun": bool(session.scene.steps),
+        "try_node": bool(session.scene.steps),
     }
     return [action for action, is_allowed in allowed.items() if is_allowed]

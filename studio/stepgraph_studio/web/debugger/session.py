@@ -17,10 +17,13 @@ from stepgraph_studio.analysis.picture import node_key, walk
 from stepgraph_studio.analysis.timeline import Timeline
 from stepgraph_studio.analysis.trail import Trail
 from stepgraph_studio.web.debugger import protocol
+from stepgraph_studio.web.debugger.answers import AnswerForm, answer_form
 from stepgraph_studio.web.debugger.dialogs import Dialog
 from stepgraph_studio.web.debugger.draft import Draft
+from stepgraph_studio.web.debugger.investigation import Investigation
 from stepgraph_studio.web.views import frames
 from stepgraph_studio.web.views.scene import NO_SHAPE, Focus, Scene
+from stepgraph_studio.web.views.templates import render
 from stepgraph_studio.web.views.values import Folding
 from stepgraph_studio.workspace import Example, GraphInfo, Live, Workspace
 
@@ -28,6 +31,8 @@ TIP = -1
 _OPEN_NODES = 40
 """A graph with more nodes than this starts with its subgraphs closed."""
 _EARLIER = 8
+_QUESTIONS = 20
+"""More open questions than this are answered in rounds."""
 
 
 class Session:
@@ -51,6 +56,9 @@ class Session:
         self.error = ""
         self.awaiting = ""
         """The last order that this page gave, whose refusal it should show."""
+        self.if_refused: tuple[Dialog, int | None, int] | None = None
+        """The dialog that gave that order, to open again, with its branch and checkpoint."""
+        self.investigation = Investigation(workspace)
         self.go: int | None = None
         """The checkpoint to move to in the next update, or `TIP`."""
         self._title = ""
@@ -73,7 +81,7 @@ class Session:
         if info and info.id != self.info.id:
             self.info, self.draft, self.toggled = info, Draft(), frozenset()
         self.switch_thread("")
-        self.dialog = None
+        self.close_dialog()
         try:
             if place.thread:
                 history = self.workspace.record.history(place.thread)
@@ -93,6 +101,25 @@ class Session:
         self.thread_id, self.thread, self._timeline, self._title = thread_id, None, None, title
         self.error, self.awaiting, self.branch, self.go = "", "", None, TIP
 
+    def close_dialog(self) -> None:
+        if self.dialog is not None:
+            self.dialog.close()
+        self.dialog = None
+
+    def refuse(self, message: str) -> None:
+        """Shows it in the open dialog if there is one, and otherwise over the graph."""
+        if self.dialog:
+            self.dialog.note = render("dialogs", "errors", message.splitlines())
+        else:
+            self.error = message
+
+    def open_questions(self) -> list[AnswerForm]:
+        asked = [(item.key, q) for item in self.scene.pending for q in item.questions]
+        return [
+            answer_form(self.trail.timeline.history, key, question, self.folding)
+            for key, question in asked[:_QUESTIONS]
+        ]
+
     def view_checkpoint(self, n: int) -> None:
         """Stays on the branch in view if that leads through the checkpoint."""
         history = self.workspace.record.history(self.thread_id)
@@ -108,10 +135,10 @@ class Session:
 
     def frames(self, want: protocol.Want) -> protocol.Frames:
         self.folding = Folding(want.limits)
-        focus, scene = Focus(want.tab, want.node, self.folding), self.scene
+        focus, scene = Focus(want.tab, want.node, self.folding, want.subject), self.scene
         positions = (p for p in want.frames if 0 <= p < max(1, len(scene.steps)))
         return protocol.Frames(
-            [frames.frame(scene, position, focus) for position in positions],
+            [self.investigation.frame(scene, position, focus) for position in positions],
             {number: frames.page(scene, number) for number in want.pages},
         )
 
@@ -127,9 +154,13 @@ class Session:
             self.workspace.rename(thread.id, self._title)
             self._title = ""
         self._refresh_graph()
-        self._refresh_scene()
         if self.awaiting and self.live.refusal:
-            self.error, self.awaiting = self.live.refusal, ""
+            self._take_refusal()
+        self._refresh_scene()
+        if self.investigation.refresh(self.info.id, self.scene, thread, self.live):
+            self._kept = 0
+        if self.dialog:
+            self.dialog.refresh()
 
     def take_extent(self) -> protocol.Extent | None:
         """How the timeline has changed since this was last called."""
@@ -141,6 +172,14 @@ class Session:
         kept = steps + 1 if self._kept is None else self._kept
         self._kept = self.go = None
         return protocol.Extent(steps, len(self.scene.tree), kept, go)
+
+    def _take_refusal(self) -> None:
+        if self.if_refused:
+            self.dialog, self.branch, self.go = self.if_refused
+            self.refuse(self.live.refusal)
+        else:
+            self.error = self.live.refusal
+        self.awaiting, self.if_refused = "", None
 
     def _refresh_graph(self) -> None:
         graphs = self.workspace.graphs()

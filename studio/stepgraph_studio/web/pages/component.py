@@ -48,5 +48,5 @@ def _component() -> Any:
         "stepgraph_debugger",
         html=assets.debugger_html(),
         css=assets.debugger_css(),
-        js=assets.debugger_js() + assets.read("line.js", "component.js"),
+        js=assets.live_js(),
     )

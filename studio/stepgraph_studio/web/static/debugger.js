@@ -21,7 +21,8 @@ class Debugger {
     this.list = new StepList(find(".scroller"), +root.dataset.pageRows, () => this.paint());
     this.regions = {};
     this.folds = new Map();
-    this.length = this.last = this.position = this.acting = 0;
+    this.length = this.last = this.position = 0;
+    this.unanswered = [];
     this.stride = 1;
     this.following = true;
     this.listening = new AbortController();
@@ -43,7 +44,7 @@ class Debugger {
 
   // Replies that were on their way will not come.
   disconnected() {
-    this.acting = 0;
+    this.unanswered = [];
     this.cache.asking = false;
   }
 
@@ -56,7 +57,7 @@ class Debugger {
   update(update) {
     this.state = update;
     this.skew = update.now - Date.now() / 1000;
-    if (update.acted) this.acting--;
+    if (update.acted) this.unanswered.shift();
     Object.assign(this.regions, update.regions);
     for (const [name, html] of Object.entries(this.regions)) {
       const region = this.root.querySelector(`[data-region="${name}"]`);
@@ -86,10 +87,15 @@ class Debugger {
     this.slider.value = this.position;
   }
 
-  act(action, value = "") {
+  get acting() {
+    return this.unanswered.some(({ quiet }) => !quiet);
+  }
+
+  // A quiet act is the page's own doing. It leaves the controls enabled and any message in place.
+  act(action, value = "", quiet = false) {
     const checkpoint = this.frame?.checkpoint ?? 0;
-    this.send({ type: "act", action, value, checkpoint, fields: changedFields(this.root) });
-    this.acting++;
+    this.send({ type: "act", action, value, checkpoint, fields: changedFields(this.root), quiet });
+    this.unanswered.push({ quiet });
     this.showControls();
   }
 
@@ -184,7 +190,7 @@ class Debugger {
 
   showControls() {
     for (const control of this.root.querySelectorAll("[data-control]")) {
-      control.ariaDisabled = this.acting > 0 || !this.state.enabled.includes(control.dataset.action);
+      control.ariaDisabled = this.acting || !this.state.enabled.includes(control.dataset.action);
     }
   }
 

@@ -65,8 +65,8 @@ function press(app, event) {
   if (isTyping || modified || target.closest("dialog, [role=dialog], [role=listbox]")) return;
   if (MOVES[event.key]) return event.preventDefault(), app.move(MOVES[event.key]);
   const control = app.root.querySelector(`[data-key-press="${CSS.escape(event.key)}"]`);
-  if (!control || event.repeat) return;
+  if (!control || event.repeat || control.closest("[data-advanced]")?.checkVisibility() === false) return;
   event.preventDefault();
-  if (control.type === "search") control.select();
+  if (control.localName === "input") control.select();
   else click(app, control);
 }

@@ -1,6 +1,7 @@
 """What the browser swaps in as the timeline moves: frames, pages of the step list, the graph."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -12,7 +13,7 @@ from stepgraph_studio.analysis.sentence import sentence
 from stepgraph_studio.analysis.timeline import Step
 from stepgraph_studio.analysis.trail import hops_to
 from stepgraph_studio.web.views.scene import Focus, Scene
-from stepgraph_studio.web.views.tabs import TABS, StepView
+from stepgraph_studio.web.views.tabs import TABS, StepView, Tab
 from stepgraph_studio.web.views.templates import node_name, render
 
 PAGE_ROWS = 6
@@ -35,25 +36,24 @@ class Frame(Struct, kw_only=True):
     marks: dict[str, str] = {}
     """By node or arrow key: `lit`, `next`, `failed`, `asking`, `done` or `taken`."""
     visits: dict[str, int] = {}
+    watched: list[str] = []
+    """Each watch's value. Only a live session has any."""
 
 
-def frame(scene: Scene, position: int, focus: Focus) -> Frame:
+def frame(scene: Scene, position: int, focus: Focus, tabs: Mapping[str, Tab] = TABS) -> Frame:
     """With no steps, the one frame there is has position 0."""
-    tab = TABS[focus.tab]
+    tab = tabs[focus.tab]
     if not scene.trail or not scene.steps:
         return Frame(position=0, panel=tab.render(scene, focus, None))
     view = StepView(scene, scene.trail, position, focus)
     try:
-        panel = tab.render(scene, focus, view)
         said = sentence(view.history, view.step, view.changes, view.next)
-    except (RecordError, RecursionError) as error:
-        panel, said = render("tabs", "unreadable", str(error)), ""
+    except (RecordError, RecursionError):
+        said = ""
     checkpoint = view.step.checkpoint
-    if note := scene.notes.get(checkpoint.n):
-        panel = render("teaching", "note", note) + panel
     return Frame(
         position=position,
-        panel=panel,
+        panel=_panel(tab, view),
         checkpoint=checkpoint.n,
         id=view.history.thread.checkpoint_id(checkpoint.n),
         label=", ".join(node_name(key) for key, _ in title(view.step)) or view.step.kind,
@@ -62,6 +62,22 @@ def frame(scene: Scene, position: int, focus: Focus) -> Frame:
         marks=_marks(view),
         visits=scene.trail.visits(position),
     )
+
+
+def panel(scene: Scene, position: int, focus: Focus) -> str:
+    """A frame's panel alone."""
+    if not scene.trail or not scene.steps:
+        return frame(scene, position, focus).panel
+    return _panel(TABS[focus.tab], StepView(scene, scene.trail, position, focus))
+
+
+def _panel(tab: Tab, view: StepView) -> str:
+    try:
+        html = tab.render(view.scene, view.focus, view)
+    except (RecordError, RecursionError) as error:
+        html = render("tabs", "unreadable", str(error))
+    note = view.scene.notes.get(view.step.checkpoint.n)
+    return render("teaching", "note", note) + html if note else html
 
 
 def page(scene: Scene, number: int) -> str:

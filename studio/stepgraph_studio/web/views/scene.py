@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from stepgraph.record.shape import NodeShape, Shape
+from stepgraph_studio.analysis import versions
 from stepgraph_studio.analysis.picture import HUES, Picture, hues, node_key, shape_at, walk
 from stepgraph_studio.analysis.standing import Pending, pending
 from stepgraph_studio.analysis.timeline import Step, TreeRow
@@ -22,6 +23,8 @@ class Focus:
     tab: str = "changes"
     node: str = ""
     folding: Folding = field(default_factory=Folding)
+    subject: str = ""
+    """What the blame panel is about."""
 
 
 class Scene:
@@ -45,6 +48,7 @@ class Scene:
         self.picture = Picture(shape, hops, closed)
         self.nodes: dict[str, NodeShape] = {node_key(*path): node for path, node in walk(shape)}
         self._hues = hues(shape)
+        self._is_current: dict[int, bool] = {}
 
     def hue(self, key: str) -> int:
         return self._hues.get(key) or HUES[zlib.crc32(ascii(key).encode()) % len(HUES)]
@@ -52,6 +56,14 @@ class Scene:
     def reducer(self, scope: tuple[str, ...], key: str) -> str:
         shape = shape_at(self.shape, scope)
         return next((k.reducer for k in shape.keys if k.name == key), "") if shape else ""
+
+    def changed_since(self, step: Step) -> list[str]:
+        """The nodes of a step whose code is no longer what it was."""
+        assert self.trail is not None
+        timeline, run = self.trail.timeline, step.checkpoint.run
+        if run not in self._is_current:
+            self._is_current[run] = timeline.shape(step.checkpoint) == self.shape
+        return [] if self._is_current[run] else versions.changed_since(timeline, step, self.shape)
 
     def next_at(self, position: int) -> list[Pending]:
         """The tasks after a step. Only at the tip do they have outcomes of their own."""

@@ -13,6 +13,7 @@ from stepgraph_studio.analysis.standing import Pending
 from stepgraph_studio.analysis.timeline import Step
 from stepgraph_studio.analysis.trail import Trail
 from stepgraph_studio.analysis.values import read
+from stepgraph_studio.web.views import why
 from stepgraph_studio.web.views.scene import Focus, Scene
 from stepgraph_studio.web.views.templates import render
 from stepgraph_studio.web.views.values import More, Shown, ShownChange
@@ -57,6 +58,9 @@ class StepView:
     def value(self, ref: Ref, key: str) -> Shown:
         return self.focus.folding.value(read(self.history, ref), key)
 
+    def glance(self, ref: Ref, key: str) -> Shown:
+        return self.focus.folding.glance(read(self.history, ref), key)
+
     def differences(self, change: KeyChange) -> tuple[list[ShownChange], More | None]:
         return self.focus.folding.changes(change.changes(self.history), f"changes/{change.key}")
 
@@ -67,6 +71,10 @@ class Tab:
     title: str
     render: Callable[[Scene, Focus, StepView | None], str]
     """Gives the panel's HTML. There is no step until the thread has one."""
+    needs: str = ""
+    """`server` keeps it out of exported players."""
+    advanced: bool = False
+    """Whether lessons hide it."""
 
 
 def _of_step(macro: str) -> Callable[[Scene, Focus, StepView | None], str]:
@@ -100,5 +108,7 @@ TABS = {
         Tab("state", "State", _of_step("state")),
         Tab("node", "Node", _node_tab),
         Tab("output", "Output", _of_step("output")),
+        Tab("why", "Why", why.why_tab, advanced=True),
+        Tab("cost", "Cost", why.cost_tab, needs="server", advanced=True),
     )
 }

@@ -39,6 +39,11 @@ def node_name(key: str) -> str:
     return " › ".join(_PLAIN_NAMES.get(name, name) for name in key.split(":"))
 
 
+def file_name(path: str) -> str:
+    """A record may come from another system, so either separator counts."""
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
 def code(source: Source) -> Markup:
     return _highlight(source.text, source.line)
 
@@ -63,4 +68,4 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-_environment.filters.update(duration=duration, count=count, node_name=node_name, code=code)
+add_filters(duration=duration, count=count, node_name=node_name, file_name=file_name, code=code)

@@ -15,6 +15,7 @@ from stepgraph_studio.analysis.values import (
     as_message,
     fields_of,
     items_of,
+    name_of,
     spell,
     spell_path,
     type_name,
@@ -24,6 +25,7 @@ from stepgraph_studio.web.views.templates import count
 _PARTS_BY_DEPTH = (20, 12, 6, 4, 0)
 _MESSAGES = 12
 _CHANGES = 20
+_GLANCE = 4
 _CHARACTERS = 1200
 _CONTEXT = 120
 """Characters of unchanged text kept on each side of a changed word."""
@@ -56,6 +58,8 @@ class ShownChange:
     after: Shown | None = None
     words: Sequence[Span] = ()
     more: More | None = None
+    names: Sequence[str] = ()
+    """The parts of `path`, as blame takes them."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -99,6 +103,17 @@ class Folding:
         more = More(key, limit * 4, "Show more changes") if len(found) > limit else None
         return [self._change(change, key) for change in found[:limit]], more
 
+    def by_key(
+        self, changes: Mapping[str, Iterable[Change]]
+    ) -> dict[str, tuple[list[ShownChange], More | None]]:
+        return {key: self.changes(found, key) for key, found in changes.items()}
+
+    def glance(self, value: Any, key: str) -> Shown:
+        """Like `value`, where there is less room."""
+        if items_of(value) is None:
+            return self.value(value, key, 2)
+        return Folding({key: _GLANCE, **self.limits}).value(value, key, 1)
+
     def _parts(
         self, parts: Iterable[tuple[str, Any]], size: int, summary: str, key: str, depth: int
     ) -> Shown:
@@ -113,7 +128,7 @@ class Folding:
     def _conversation(self, items: Sequence[Any], key: str) -> Shown:
         limit = self.limits.get(key, _MESSAGES)
         start = max(0, len(items) - limit)
-        parts = [("", self.value(items[i], f"{key}/{i}", 1)) for i in range(start, len(items))]
+        parts = [(str(i), self.value(items[i], f"{key}/{i}", 1)) for i in range(start, len(items))]
         more = _more(key, limit, len(items), "earlier message")
         return Shown("conversation", count(len(items), "message"), "", parts, more, key)
 
@@ -130,17 +145,18 @@ class Folding:
         return Shown("message", message.role, message.name, parts, more, key)
 
     def _change(self, change: Change, key: str) -> ShownChange:
-        path = spell_path(change.path[1:])
+        path, names = spell_path(change.path[1:]), [name_of(part) for part in change.path[1:]]
         key = f"{key}/{path}:{change.kind}"
         before, after = change.before, change.after
         if isinstance(before, str) and isinstance(after, str) and " " in before and after:
             words, more = self._words(diff_words(before, after), key)
-            return ShownChange(path, "changed", words=words, more=more)
+            return ShownChange(path, "changed", words=words, more=more, names=names)
         return ShownChange(
             path,
             change.kind,
             None if change.kind == "added" else self.value(before, f"{key}-"),
             None if change.kind == "removed" else self.value(after, f"{key}+"),
+            names=names,
         )
 
     def _words(self, spans: list[Span], key: str) -> tuple[list[Span], More | None]:
