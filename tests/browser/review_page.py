@@ -1,5 +1,8 @@
 """The reviewer console's server, and its page as a reviewer uses it."""
 
+import contextlib
+import json
+import os
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -7,6 +10,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect
 
 from tests.browser.studio import Studio
+from tests.services.postgres import free_port
 
 STEPGRAPH = [sys.executable, "-m", "stepgraph_studio"]
 
@@ -14,17 +18,36 @@ STEPGRAPH = [sys.executable, "-m", "stepgraph_studio"]
 class Console(Studio):
     """The real `stepgraph review`, in a process of its own."""
 
+    def __init__(self, project, db, port=None, env=None, options=(), log=None):
+        self._options, self._log = options, log
+        super().__init__(project, db, port or (free_port() if options else None), env)
+
     def start(self):
         command = [*STEPGRAPH, "review", str(self.project), "--db", str(self.db), "--no-browser"]
-        command += ["--port", str(self.port or 0)]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        command += ["--port", str(self.port or 0), *self._options]
+        with open(self._log, "a") if self._log else contextlib.nullcontext() as log:
+            self.process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=log, text=True, env=os.environ | self.env
+            )
         self.url = self.process.stdout.readline().strip()
-        self.port = urlsplit(self.url).port
+        assert self.url, self._log and self._log.read_text()
+        self.port = self.port or urlsplit(self.url).port
         self.origin = f"http://127.0.0.1:{self.port}"
 
     def reviewers(self, *arguments):
         command = [*STEPGRAPH, "reviewers", "--db", str(self.db), "--port", str(self.port)]
         return subprocess.check_output([*command, *arguments], text=True).strip()
+
+
+def speak(page, path, action):
+    """The reply on a new websocket of the page's own server, or `None` if it is just closed."""
+    script = """([path, message]) => new Promise((done) => {
+        const socket = new WebSocket(location.origin.replace("http", "ws") + path);
+        socket.onopen = () => socket.send(message);
+        socket.onmessage = ({ data }) => done(JSON.parse(data));
+        socket.onclose = () => done(null);
+    })"""
+    return page.evaluate(script, [path, json.dumps({"action": action})])
 
 
 class ReviewPage:

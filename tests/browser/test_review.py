@@ -3,12 +3,11 @@
 import csv
 import datetime
 import decimal
-import json
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.review_page import Console, ReviewPage
+from tests.browser.review_page import Console, ReviewPage, speak
 from tests.browser.studio import SAMPLES, Studio
 from tests.review.office import Office
 
@@ -277,19 +276,10 @@ def test_the_console_alone_has_no_way_into_the_studio(review, console):
     page = review.page
     for path in ("debug", "build", "store", "_stcore/health", "stepgraph/debugger", "static/x.js"):
         assert page.request.get(f"{console.origin}/{path}").status == 404
-    speak = """([path, message]) => new Promise((done) => {
-        const socket = new WebSocket(`ws://${location.host}${path}`);
-        socket.onopen = () => socket.send(message);
-        socket.onmessage = () => done("answered");
-        socket.onclose = () => done("closed");
-    })"""
-    for path, action, result in (
-        ("/stepgraph/review", "open", "answered"),
-        ("/stepgraph/review", "run", "closed"),
-        ("/stepgraph/debugger", "open", "closed"),
-        ("/_stcore/stream", "open", "closed"),
-    ):
-        assert page.evaluate(speak, [path, json.dumps({"action": action})]) == result
+    assert "list" in speak(page, "/stepgraph/review", "open")["regions"]
+    assert speak(page, "/stepgraph/review", "run") is None
+    for path in ("/stepgraph/debugger", "/_stcore/stream"):
+        assert speak(page, path, "open") is None
 
 
 def test_the_refund_sample_run_from_the_debug_page_is_found_in_review(page, tmp_path):

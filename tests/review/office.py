@@ -8,9 +8,10 @@ import sys
 import uuid
 from pathlib import Path
 
-from stepgraph import SqliteSaver
+from stepgraph import PostgresSaver, SqliteSaver
 from stepgraph.record.decisions import Decisions
 from stepgraph.record.queue import Filter
+from stepgraph.record.sources import is_server
 from stepgraph.record.store import Record
 from stepgraph_studio.review.inbox import Inbox
 from tests.browser.projects import RUNTIMES, for_runtime
@@ -22,8 +23,8 @@ HERE = Path(__file__).parent
 
 
 class Office:
-    def __init__(self, folder, runtimes=RUNTIMES, agents=False):
-        self.folder, self.db, self._modules = folder, folder / "runs.db", {}
+    def __init__(self, folder, runtimes=RUNTIMES, agents=False, db=None):
+        self.folder, self.db, self._modules = folder, db or folder / "runs.db", {}
         self._effects = folder / "effects.txt"
         self._effects.touch()
         self._sources = {}
@@ -62,7 +63,8 @@ class Office:
             with Saver(self.db, graph=graph) as saver:
                 yield compiled.copy({"checkpointer": saver})
         else:
-            with SqliteSaver.from_conn_string(str(self.db)) as saver:
+            kind = PostgresSaver if is_server(str(self.db)) else SqliteSaver
+            with kind.from_conn_string(str(self.db)) as saver:
                 app = compiled.with_config({})
                 app.checkpointer, app.label = saver, graph
                 yield app

@@ -1,14 +1,18 @@
-"""Who may review. Only a digest of each personal token is kept."""
+"""Who may review: holders of personal tokens, of which only digests are kept, and accounts."""
 
 from msgspec import Struct
 
 from stepgraph.record.database import Database
+
+_ACCOUNT = "account "
+"""With the name, it stands in for the digest of a reviewer who signs in. No token hashes to it."""
 
 
 class Reviewer(Struct):
     name: str
     created: float
     revoked: float | None
+    signs_in: bool
 
 
 class Reviewers:
@@ -16,8 +20,20 @@ class Reviewers:
         self._db = db
 
     def all(self) -> list[Reviewer]:
-        sql = "select name, created, revoked from sg_reviewers order by name"
-        return [Reviewer(*row) for row in self._db.rows(sql)]
+        sql = "select name, created, revoked, digest from sg_reviewers order by name"
+        return [
+            Reviewer(name, created, revoked, digest.startswith(_ACCOUNT))
+            for name, created, revoked, digest in self._db.rows(sql)
+        ]
+
+    def has_links(self) -> bool:
+        return any(not (one.signs_in or one.revoked) for one in self.all())
+
+    def allow(self, account: str, now: float) -> None:
+        self.admit(account, _ACCOUNT + account, now)
+
+    def is_allowed(self, account: str) -> bool:
+        return self.holder(_ACCOUNT + account) is not None
 
     def admit(self, name: str, digest: str, now: float) -> None:
         """Gives a reviewer a token, in place of any that they had."""

@@ -1,4 +1,4 @@
-"""Commands for reviewing: the console, the queue, reviewers' links and the decision log."""
+"""Commands for reviewing: the console, the queue, who may review and the decision log."""
 
 import contextlib
 import signal
@@ -15,7 +15,8 @@ from stepgraph.record.reviewers import Reviewers
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import plain
 from stepgraph_studio.cli.options import Db
-from stepgraph_studio.review import exports, links
+from stepgraph_studio.review import accounts, exports, links, provider
+from stepgraph_studio.review.site import LOOPBACK, PORT, Site
 from stepgraph_studio.workspace import Workspace, find_project
 from stepgraph_studio.workspace.project import open_existing, open_record
 
@@ -23,22 +24,40 @@ ProjectPath = Annotated[
     str | None, typer.Argument(help="A file or folder. By default, this project or the samples.")
 ]
 Port = Annotated[int, typer.Option(help="The console's port. 0 is any free one.")]
+PublicUrl = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="STEPGRAPH_PUBLIC_URL",
+        help="The https:// address of the proxy in front of the console.",
+    ),
+]
 Search = Annotated[str, typer.Option(metavar="WORDS", help="Only those with all these words.")]
 
 
 def review(
     path: ProjectPath = None,
     db: Db = None,
-    port: Port = links.PORT,
+    port: Port = PORT,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = LOOPBACK,
+    public_url: PublicUrl = None,
+    sign_in: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Sign in with OIDC, by this TOML file's [auth] table."),
+    ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the URL.")] = False,
 ) -> None:
-    """Serve the reviewer console alone, and print your own link to it."""
+    """Serve the reviewer console alone, and print its address."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    oidc = provider.read(sign_in) if sign_in else None
+    site = Site(host, oidc.public_url(public_url) if oidc else public_url)
     with Workspace(find_project(path), db) as workspace:
         from stepgraph_studio.web.console.server import serve
 
-        print("Make a link for each reviewer with: stepgraph reviewers --add NAME", file=sys.stderr)
-        serve(workspace, port=port, open_browser=not no_browser)
+        site.check(workspace.record, has_sign_in=oidc is not None)
+        how = "--allow ADDRESS" if oidc else "--add NAME"
+        print(f"Let each reviewer in with: stepgraph reviewers {how}", file=sys.stderr)
+        serve(workspace, site, oidc, port=port, open_browser=not no_browser)
 
 
 def inbox(
@@ -82,20 +101,33 @@ def reviewers(
     add: Annotated[
         str | None, typer.Option(metavar="NAME", help="Print a new link, in place of any old one.")
     ] = None,
-    revoke: Annotated[str | None, typer.Option(metavar="NAME", help="End a link at once.")] = None,
-    port: Annotated[int, typer.Option(help="The port that the console is served on.")] = links.PORT,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="Let an e-mail address, or sub:ID, sign in."),
+    ] = None,
+    revoke: Annotated[
+        str | None, typer.Option(metavar="NAME", help="End a link or an account's access at once.")
+    ] = None,
+    port: Annotated[int, typer.Option(help="The port that the console is served on.")] = PORT,
+    public_url: PublicUrl = None,
     db: Db = None,
 ) -> None:
-    """List reviewers, or make or revoke a personal link."""
-    with contextlib.closing(open_record(find_project(path), db)) as record:
+    """List who may review, or add or remove someone."""
+    origin = Site(public_url=public_url).origin(port)
+    is_adding = add is not None or bool(allow)
+    opener = open_record if is_adding else open_existing
+    with contextlib.closing(opener(find_project(path), db)) as record:
         if revoke is not None:
             links.revoke(record, revoke)
-            print(f"The link of {revoke} no longer works.", file=sys.stderr)
+            print(f"{revoke} can no longer review.", file=sys.stderr)
+        for who in allow or ():
+            print(f"{accounts.allow(record, who)} may sign in and review.", file=sys.stderr)
         if add is not None:
-            print(links.address(port, links.make_token(record, add)))
-        for one in Reviewers(record.db).all() if add is None and revoke is None else ():
+            print(links.address(origin, links.make_token(record, add)))
+        for one in () if is_adding or revoke is not None else Reviewers(record.db).all():
             state = "revoked" if one.revoked else "active since"
-            print(_line(one.name, f"{state} {exports.moment(one.revoked or one.created)}"))
+            way = "signs in" if one.signs_in else "personal link"
+            print(_line(one.name, f"{state} {exports.moment(one.revoked or one.created)}", way))
 
 
 def decisions(

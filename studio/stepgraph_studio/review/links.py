@@ -7,13 +7,11 @@ import time
 from stepgraph.errors import UsageError, suggest
 from stepgraph.record.reviewers import Reviewers
 from stepgraph.record.store import Record
-
-PORT = 8660
-"""Always the same unless told otherwise, since links are kept as bookmarks."""
+from stepgraph_studio.review.accounts import as_listed
 
 
-def address(port: int, token: str) -> str:
-    return f"http://127.0.0.1:{port}/?token={token}"
+def address(origin: str, token: str) -> str:
+    return f"{origin}/?token={token}"
 
 
 def make_token(record: Record, name: str) -> str:
@@ -26,8 +24,9 @@ def make_token(record: Record, name: str) -> str:
 
 
 def revoke(record: Record, name: str) -> None:
+    """Ends a personal link, or takes an account off the list."""
     reviewers = Reviewers(record.db)
-    if not reviewers.revoke(name.strip(), time.time()):
+    if not any(reviewers.revoke(each, time.time()) for each in (name.strip(), as_listed(name))):
         known = [reviewer.name for reviewer in reviewers.all()]
         raise UsageError(f"There is no reviewer {name!r}. {suggest(name, known)}")
 

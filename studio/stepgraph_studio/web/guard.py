@@ -6,6 +6,8 @@ address, and lives in a cookie from then on.
 """
 
 import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from starlette.datastructures import MutableHeaders
@@ -20,63 +22,95 @@ _NO_TOKEN = (
 )
 
 
-class Guard:
-    no_token = _NO_TOKEN
+class Gate(ABC):
+    """Lets only the pages of these origins through to `intercept`.
 
-    def __init__(self, app: ASGIApp, *, port: int, token: str) -> None:
-        self._app, self._token = app, token
-        self._hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
-        self._cookie = f"stepgraph-{port}"  # Browsers share a host's cookies among its ports.
+    Forwarding headers are never believed. Behind a proxy, the origin is the proxy's.
+    """
+
+    def __init__(self, app: ASGIApp, origins: Sequence[str]) -> None:
+        self._app = app
+        self._origins = {origin.partition("://")[2]: origin for origin in origins}
+
+    @abstractmethod
+    async def intercept(self, request: HTTPConnection) -> ASGIApp | None:
+        """Our own answer to a request, or `None` to let it in."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
-        answer = self._intercept(request)
+        host = request.headers.get("host", "")
+        origin = self._origins.get(host) or self._origins.get(host.removesuffix(":443"), "")
+        answer = self._refusal(request, origin) or await self.intercept(request) or self._app
         if scope["type"] == "websocket":
-            return await (WebSocketClose(1008) if answer else self._app)(scope, receive, send)
+            answer = WebSocketClose(1008) if isinstance(answer, Response) else answer
+            return await answer(scope, receive, send)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
+                if origin.startswith("https:"):
+                    message["headers"] = [
+                        (name, value + b"; Secure" if name == b"set-cookie" else value)
+                        for name, value in message["headers"]
+                    ]
             await send(message)
 
-        await (answer or self._app)(scope, receive, send_with_headers)
+        await answer(scope, receive, send_with_headers)
 
-    def _intercept(self, request: HTTPConnection) -> Response | None:
-        """Our own answer to a request, or `None` to let it in."""
-        host = request.headers.get("host", "")
-        if host not in self._hosts:
-            return PlainTextResponse("This studio answers only at 127.0.0.1 and localhost.", 403)
-        if _is_foreign(request, host):
-            return PlainTextResponse("This studio answers only its own pages.", 403)
+    def _refusal(self, request: HTTPConnection, origin: str) -> Response | None:
+        if not origin:
+            places = " and ".join(self._origins.values())
+            return PlainTextResponse(
+                f"This server answers only at {places}. A proxy must pass on the Host header.", 403
+            )
+        if _is_foreign(request, origin):
+            return PlainTextResponse("This server answers only its own pages.", 403)
+        return None
+
+
+class Guard(Gate):
+    """The studio's gate, which one token opens."""
+
+    def __init__(self, app: ASGIApp, *, port: int, token: str) -> None:
+        super().__init__(app, local_origins(port))
+        self._cookie, self._token = cookie_name(port), token
+
+    async def intercept(self, request: HTTPConnection) -> Response | None:
         if self._is_token(request.query_params.get("token", "")):
-            return self._admit(request)
+            return keep_token(request, self._cookie)
         if not self._is_token(request.cookies.get(self._cookie, "")):
-            return PlainTextResponse(self.no_token, 403)
+            return PlainTextResponse(_NO_TOKEN, 403)
         return None
 
     def _is_token(self, given: str) -> bool:
         return secrets.compare_digest(given.encode(), self._token.encode())
 
-    def _admit(self, request: HTTPConnection) -> Response:
-        """Moves the token to a cookie, so that links copied from the address bar are safe."""
-        token = request.query_params["token"]
-        rest = urlencode(
-            [item for item in request.query_params.multi_items() if item[0] != "token"]
-        )
-        path = "/" + request.url.path.lstrip("/\\")  # Two slashes would name another host.
-        response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
-        # Lax, so that a link in a ticket or a chat opens. `_is_foreign` refuses all else.
-        response.set_cookie(self._cookie, token, httponly=True, samesite="lax")
-        return response
+
+def local_origins(port: int) -> list[str]:
+    return [f"http://127.0.0.1:{port}", f"http://localhost:{port}"]
 
 
-def _is_foreign(request: HTTPConnection, host: str) -> bool:
+def cookie_name(port: int) -> str:
+    return f"stepgraph-{port}"  # Browsers share a host's cookies among its ports.
+
+
+def keep_token(request: HTTPConnection, cookie: str) -> Response:
+    """Moves the token to a cookie, so that links copied from the address bar are safe."""
+    rest = urlencode([item for item in request.query_params.multi_items() if item[0] != "token"])
+    path = "/" + request.url.path.lstrip("/\\")  # Two slashes would name another host.
+    response = RedirectResponse(f"{path}?{rest}" if rest else path, 303)
+    # Lax, so that a link in a ticket or a chat opens. `_is_foreign` refuses all else.
+    response.set_cookie(cookie, request.query_params["token"], httponly=True, samesite="lax")
+    return response
+
+
+def _is_foreign(request: HTTPConnection, origin: str) -> bool:
     """Whether another site's page, one on another local port too, does more than link to us."""
     headers = request.headers
     if request.scope["type"] == "websocket" or "origin" in headers:
-        return headers.get("origin") != f"http://{host}"
+        return headers.get("origin") != origin
     is_own = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
     return not is_own and headers.get("sec-fetch-dest") != "document"
 

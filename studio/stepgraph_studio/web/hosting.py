@@ -1,6 +1,7 @@
-"""Running an app on the loopback address."""
+"""Running an app, by default on the loopback address."""
 
 import contextlib
+import errno
 import socket
 import threading
 import webbrowser
@@ -9,10 +10,12 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from stepgraph.errors import UsageError
+from stepgraph_studio.review.site import LOOPBACK
 
-ADDRESS = "127.0.0.1"
+ADDRESS = LOOPBACK
 _USUAL_PORTS = range(8642, 8652)
 """Tried first, so that links to threads still work after a restart."""
+_NO_SUCH_HOST = (errno.EADDRNOTAVAIL, socket.EAI_NONAME, socket.EAI_AGAIN)
 
 
 def announce(url: str, open_browser: bool) -> None:
@@ -35,22 +38,25 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
         uvicorn.Server(config).run(sockets=[listener])
 
 
-def listen(port: int | None) -> socket.socket:
+def listen(port: int | None, host: str = ADDRESS) -> socket.socket:
     if port is None:
         for usual in _USUAL_PORTS:
             with contextlib.suppress(OSError):
-                return _bind(usual)
+                return _bind(host, usual)
     try:
-        return _bind(port or 0)
+        return _bind(host, port or 0)
     except (OSError, OverflowError) as error:
+        if isinstance(error, OSError) and error.errno in _NO_SUCH_HOST:
+            raise UsageError(f"Cannot listen on {host!r}: it is not this machine's.") from None
         cause = "another program is using it" if "in use" in str(error) else str(error)
         raise UsageError(
             f"Cannot serve on port {port}: {cause}. Give another --port, or 0 to use a free one."
         ) from None
 
 
-def _bind(port: int) -> socket.socket:
-    listener = socket.create_server((ADDRESS, port))
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.create_server((host, port), family=family)
     # Accepted sockets inherit this. Without it, a reply can wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -25,6 +25,7 @@ class Act(Struct, forbid_unknown_fields=True):
         "confirm",
         "close",
         "recall",
+        "refresh",
     ]
     item: str = ""
     """The key of the item that was on screen. A decision on any other is refused."""
@@ -46,3 +47,5 @@ class Update(Struct):
     waiting: int = 0
     acted: bool = False
     revoked: bool = False
+    away: bool = False
+    """Whether the record's server cannot be reached. The page then keeps what it has."""

@@ -9,6 +9,7 @@ from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket
 
+from stepgraph.errors import DisconnectedError
 from stepgraph_studio.review import exports
 from stepgraph_studio.review.desk import Desk
 from stepgraph_studio.web import sockets
@@ -38,7 +39,10 @@ def routes(desk: Desk, identify: Identify = local_user) -> list[BaseRoute]:
         if (kind := request.path_params["kind"]) not in _MEDIA:
             return PlainTextResponse("The log comes as csv or json.", 404)
         decisions = desk.decisions.every(request.query_params.get("search", ""))
-        headers = {"Content-Disposition": f'attachment; filename="decisions.{kind}"'}
+        headers = {
+            "Content-Disposition": f'attachment; filename="decisions.{kind}"',
+            "Cache-Control": "no-store",  # A proxy may take a .csv for a public file.
+        }
         return StreamingResponse(exports.FORMATS[kind](decisions), 200, headers, _MEDIA[kind])
 
     return [WebSocketRoute(PATH, console), Route(f"{PATH}/decisions.{{kind}}", download)]
@@ -51,10 +55,17 @@ class _Handler:
         self._screen = Screen(self._session)
 
     def __call__(self, act: Act | None) -> Update:
+        try:
+            return self._reply(act)
+        except DisconnectedError:
+            self._session.interrupt(act)
+            return Update({}, away=True)
+
+    def _reply(self, act: Act | None) -> Update:
         if (reviewer := self._identify()) is None:  # Asked every time, so revoking acts at once.
             return Update({}, revoked=True)
         self._session.reviewer = reviewer
-        if act is not None:
+        if act is not None and act.action != "refresh":
             self._session.perform(act)
         self._session.refresh()
-        return self._screen.update(acted=act is not None)
+        return self._screen.update(acted=act is not None and act.action != "refresh")

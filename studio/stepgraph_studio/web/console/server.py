@@ -1,27 +1,28 @@
 """`stepgraph review`: the console alone.
 
 It is a separate app, and not the studio with pages hidden. It has one page, that page's files, one
-websocket and the log's downloads, so there is no route by which to reach anything else.
+websocket, the log's downloads and the steps of signing in, so no route reaches anything else.
 """
 
 import contextlib
 import json
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from importlib import metadata
 from pathlib import Path
 
 from starlette.applications import Starlette
-from starlette.requests import HTTPConnection, Request
+from starlette.middleware import Middleware
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
 
 from stepgraph_studio.review import links
 from stepgraph_studio.review.desk import Desk
-from stepgraph_studio.web import assets, hosting
+from stepgraph_studio.review.provider import Provider
+from stepgraph_studio.review.site import Site
+from stepgraph_studio.web import assets, guard, hosting
 from stepgraph_studio.web.console import files, routes
-from stepgraph_studio.web.guard import Guard
+from stepgraph_studio.web.console.entrance import ConsoleGate, Entrance, Links
 from stepgraph_studio.web.views.templates import render
 from stepgraph_studio.workspace import Workspace
 
@@ -29,52 +30,59 @@ _DATA = json.dumps({"socket": routes.PATH, "height": "100dvh"})
 _MOUNT = f"mount({{ parentElement: document, data: {_DATA} }});"
 
 
-class _PersonalGuard(Guard):
-    """Lets in each reviewer's own token, besides that of whoever started the server."""
+def serve(
+    workspace: Workspace, site: Site, provider: Provider | None, *, port: int, open_browser: bool
+) -> None:
+    """Prints the console's address, and blocks until the process is told to end.
 
-    no_token = "This link does not work, or has been revoked. Ask for a new personal link."
+    With a provider, signing in is the only way in. Without, personal links are, and a console that
+    only this machine reaches prints one for whoever runs it.
+    """
+    with hosting.listen(port, site.host) as listener:
+        port = listener.getsockname()[1]
+        origin = site.origin(port)
+        url, origins, for_anyone, middleware = f"{origin}/", [origin], _files(), []
+        entrance: Entrance
+        if provider is not None:
+            from starlette.middleware.sessions import SessionMiddleware
 
-    def __init__(self, app: ASGIApp, desk: Desk, *, port: int, token: str) -> None:
-        super().__init__(app, port=port, token=token)
-        self._record = desk.workspace.record
+            from stepgraph_studio.web.console.sign_in import SignIn
 
-    def identify(self, request: HTTPConnection) -> str | None:
-        return self._holder(request.cookies.get(self._cookie, ""))
-
-    def _holder(self, token: str) -> str | None:
-        is_own = super()._is_token(token)
-        return routes.local_user() if is_own else links.holder(self._record, token)
-
-    def _is_token(self, given: str) -> bool:
-        return self._holder(given) is not None
-
-
-def serve(workspace: Workspace, *, port: int, open_browser: bool) -> None:
-    """Prints a link for whoever runs it, and blocks until the process is told to end."""
-    with hosting.listen(port) as listener, Desk(workspace) as desk:
-        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+            entrance = sign_in = SignIn(workspace.record, provider, origin)
+            for_anyone += sign_in.routes()
+            pending = f"{guard.cookie_name(port)}-signing-in"
+            middleware = [Middleware(SessionMiddleware, sign_in.secret, pending, max_age=3600)]
+        elif site.is_shared:
+            entrance = Links(workspace.record, port, None)
+        else:
+            token = secrets.token_urlsafe(24)
+            entrance, url = Links(workspace.record, port, token), links.address(origin, token)
+            origins += guard.local_origins(port)
 
         @contextlib.asynccontextmanager
         async def announce(_: Starlette) -> AsyncIterator[None]:
-            hosting.announce(links.address(port, token), open_browser)
+            hosting.announce(url, open_browser and not site.is_shared)
             yield
 
-        app = Starlette(routes=_pages(), lifespan=announce)
-        guard = _PersonalGuard(app, desk, port=port, token=token)
-        app.router.routes += routes.routes(desk, guard.identify)
-        hosting.run(guard, listener)
+        with Desk(workspace) as desk:
+            page = _fixed("/", render("review", "page", provider is not None), "text/html")
+            every = [page, *for_anyone, *routes.routes(desk, entrance.identify)]
+            app = Starlette(routes=every, middleware=middleware, lifespan=announce)
+            app.router.redirect_slashes = False  # It would redirect from https to http.
+            open_paths = {route.path for route in for_anyone}
+            hosting.run(ConsoleGate(app, origins, entrance, open_paths), listener)
 
 
-def _pages() -> list[Route]:
-    def fixed(body: str | bytes, media: str) -> Callable[[Request], Response]:
-        return lambda _: Response(body, media_type=media)
+def _fixed(path: str, body: str | bytes, media: str) -> Route:
+    return Route(path, lambda _: Response(body, media_type=media))
 
+
+def _files() -> list[Route]:
     return [
-        Route("/", fixed(render("review", "page"), "text/html")),
-        Route("/review.css", fixed(files.css(), "text/css")),
-        Route("/review.js", fixed(f"{files.js()}\n{_MOUNT}", "text/javascript")),
-        Route("/icon.svg", fixed(assets.read("icon.svg"), "image/svg+xml")),
-        *(Route("/font.woff2", fixed(font.read_bytes(), "font/woff2")) for font in _fonts()),
+        _fixed("/review.css", files.css(), "text/css"),
+        _fixed("/review.js", f"{files.js()}\n{_MOUNT}", "text/javascript"),
+        _fixed("/icon.svg", assets.read("icon.svg"), "image/svg+xml"),
+        *(_fixed("/font.woff2", font.read_bytes(), "font/woff2") for font in _fonts()),
     ]
 
 

@@ -7,7 +7,7 @@ it stays, with the reason, so that a key pressed a moment late can never land on
 import copy
 from dataclasses import dataclass, field
 
-from stepgraph.errors import StepgraphError, UsageError
+from stepgraph.errors import DisconnectedError, StepgraphError, UsageError
 from stepgraph.record.decisions import Decision
 from stepgraph.record.queue import Entry, Filter
 from stepgraph_studio.review import deciding
@@ -59,8 +59,15 @@ class Session:
                 self._work_on(self.draft, act)
         except deciding.TooLateError as error:
             self.error = f"Your decision was not sent. {error}"
+        except DisconnectedError:
+            raise
         except StepgraphError as error:
             self.error = str(error)
+
+    def interrupt(self, act: Act | None) -> None:
+        """The database went away. No decision is retried later, so the reviewer is told."""
+        if act is not None and act.action in (*_ON_ITEM, "confirm"):
+            self.error = "The database was away. If this is still waiting, decide it again."
 
     def refresh(self) -> None:
         if self.view == "log":
@@ -157,7 +164,7 @@ class Session:
             try:
                 self._decide(item, choices)
             except StepgraphError as error:
-                if not confirmation.is_bulk:
+                if not confirmation.is_bulk or isinstance(error, DisconnectedError):
                     raise
                 self.checked.pop(item.key, None)
                 refused.append(f"{item.request.title} {item.entry().gist[:40]}: {error}")
@@ -200,6 +207,8 @@ class Session:
         try:
             item = deciding.require_open(self.desk.inbox, entry.thread, entry.item)
             self.draft, self.gone = self.draft or Draft(item), ""
+        except DisconnectedError:
+            raise
         except (StepgraphError, RecursionError) as error:
             self.gone = str(error) if entry.checkpoint else entry.gist
 

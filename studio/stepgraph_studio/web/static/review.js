@@ -40,6 +40,9 @@ class Console {
 
   show(update) {
     if (update.revoked) return this.shut();
+    this.root.querySelector(".away").hidden = !update.away;
+    clearTimeout(this.retry);
+    if (update.away) return (this.retry = setTimeout(() => this.line.send({ action: "refresh" }), 2000));
     const { root, regions } = this, moved = update.current !== this.state.current;
     this.state = update;
     if (moved && regions.item.contains(this.focused())) regions.item.focus();
@@ -174,6 +177,7 @@ class Console {
     this.line.close();
     clearInterval(this.clock);
     clearTimeout(this.lull);
+    clearTimeout(this.retry);
   }
 }
 
