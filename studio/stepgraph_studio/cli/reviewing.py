@@ -14,7 +14,7 @@ from stepgraph.record.queue import Entry, Filter
 from stepgraph.record.reviewers import Reviewers
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import plain
-from stepgraph_studio.cli.options import Db
+from stepgraph_studio.cli.options import Broker, Db
 from stepgraph_studio.review import accounts, exports, links, provider
 from stepgraph_studio.review.site import LOOPBACK, PORT, Site
 from stepgraph_studio.workspace import Workspace, find_project
@@ -38,6 +38,7 @@ Search = Annotated[str, typer.Option(metavar="WORDS", help="Only those with all 
 def review(
     path: ProjectPath = None,
     db: Db = None,
+    broker: Broker = None,
     port: Port = PORT,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = LOOPBACK,
     public_url: PublicUrl = None,
@@ -51,7 +52,7 @@ def review(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     oidc = provider.read(sign_in) if sign_in else None
     site = Site(host, oidc.public_url(public_url) if oidc else public_url)
-    with Workspace(find_project(path), db) as workspace:
+    with Workspace(find_project(path), db, broker=broker) as workspace:
         from stepgraph_studio.web.console.server import serve
 
         site.check(workspace.record, has_sign_in=oidc is not None)
