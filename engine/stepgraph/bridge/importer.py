@@ -48,7 +48,7 @@ def import_file(path: str | os.PathLike[str], record: Record, graph: str = "") -
                         grown = teller.tell()
             except (CodecError, ThreadBusyError, UsageError) as error:
                 summary.skipped[thread] = str(error)
-            except (KeyError, TypeError, ValueError) as error:
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
                 summary.skipped[thread] = f"Its checkpoints are damaged ({error!r})."
             else:
                 (summary.threads if grown else summary.unchanged).append(thread)

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 from stepgraph.bridge import values
 from stepgraph.errors import RecordError
 
@@ -50,7 +52,7 @@ class SaverFile:
             "select checkpoint_ns, checkpoint_id, parent_checkpoint_id from checkpoints"
             " where thread_id = ? order by checkpoint_id"
         )
-        return [SavedCheckpoint(*row) for row in self._db.execute(sql, [thread]).fetchall()]
+        return msgspec.convert(self._db.execute(sql, [thread]).fetchall(), list[SavedCheckpoint])
 
     def content(self, thread: str, saved: SavedCheckpoint) -> tuple[Any, Any]:
         """A checkpoint and its metadata."""
