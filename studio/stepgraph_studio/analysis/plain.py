@@ -17,17 +17,25 @@ from stepgraph.errors import CodecError, UsageError
 from stepgraph.record import codec
 from stepgraph.record.codec import Foreign
 
+MOST_JSON = 64 << 20
+"""Characters in one input, answer or edit."""
+_SCALARS = (str, int, types.NoneType, float, bool)
+_SEQUENCES = (list, tuple, deque)
+_TEXT = frozenset({str})
+
 
 def to_plain(value: Any) -> Any:
     """An inert value, made of only what JSON holds. Floats that are not finite stay as they are."""
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, _SCALARS):
         return value
+    if isinstance(value, _SEQUENCES):
+        return [item if type(item) in _SCALARS else to_plain(item) for item in value]
+    if type(value) is dict and _TEXT.issuperset(map(type, value)):
+        return {k: item if type(item) in _SCALARS else to_plain(item) for k, item in value.items()}
     if isinstance(value, Foreign):
         return _foreign(value)
     if isinstance(value, Mapping):
         return dict(zip(key_names(value), map(to_plain, value.values()), strict=True))
-    if isinstance(value, list | tuple | deque):
-        return [to_plain(item) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(to_plain, value), key=_set_order)
     if isinstance(value, bytes | bytearray):
@@ -66,11 +74,15 @@ def to_text(value: Any, *, indent: int | None = None) -> str:
 
 def parse(text: str, what: str) -> Any:
     """A user's JSON, with big integers, `1.0` and `NaN` exact. `what` names it in an error."""
+    if len(text) > MOST_JSON:
+        raise UsageError(f"{what} is over the limit of {MOST_JSON >> 20} MB of JSON.")
     try:
         return json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        cause = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
-    except (ValueError, RecursionError) as error:
+        cause = _cause(error)
+    except RecursionError:
+        cause = "it is nested too deeply"
+    except ValueError as error:
         cause = str(error)
     raise UsageError(f"{what} is not valid JSON: {cause}.")
 
@@ -80,6 +92,14 @@ def parse_object(text: str, what: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise UsageError(f'{what} must be a JSON object, such as {{"key": "value"}}.')
     return value
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return "it is empty"
+    near = error.doc[max(0, error.pos - 12) : error.pos + 20]
+    words = error.msg.removesuffix(" at")
+    return f"{words} at line {error.lineno}, column {error.colno}, near {' '.join(near.split())!r}"
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
