@@ -3,8 +3,9 @@
 import operator
 from typing import Annotated, TypedDict
 
-from stepgraph import END, START, StateGraph
+from stepgraph import END, START, InMemorySaver, StateGraph
 from stepgraph_studio.analysis.timeline import Timeline
+from stepgraph_studio.analysis.trail import Trail
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -33,3 +34,13 @@ def side_by_side(saver, **nodes):
 
 def timeline(saver):
     return Timeline(saver.record.history("t"))
+
+
+def recorded(values):
+    """A thread whose `data` has each of these values in turn."""
+    saver, builder = InMemorySaver(), StateGraph(State).add_edge(START, "put")
+    builder.add_node("put", lambda state: {"n": state["n"] + 1, "data": values[state["n"] + 1]})
+    builder.add_conditional_edges("put", lambda s: "put" if s["n"] + 1 < len(values) else [])
+    config = THREAD | {"recursion_limit": 1000}
+    builder.compile(checkpointer=saver).invoke({"n": 0, "data": values[0]}, config)
+    return Trail(timeline(saver), 0)

@@ -1,9 +1,10 @@
 """Graphs with a planted bug each, and one that hangs. They are written for either runtime."""
 
 import threading
-from typing import Literal, TypedDict
+from typing import Literal
 
 from pydantic import BaseModel
+from typing_extensions import TypedDict
 
 from stepgraph import END, START, MessagesState, StateGraph, interrupt
 from stepgraph.prebuilt.scripted import chat_model
@@ -71,7 +72,7 @@ def nudge(state):
 
 
 def enough(state):
-    return END if len(state["messages"]) >= 10 else "nudge"
+    return END if len(state["messages"]) >= 14 else "nudge"
 
 
 musing = StateGraph(MessagesState).add_node(think).add_node(nudge).add_edge(START, "think")

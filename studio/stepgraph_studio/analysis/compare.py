@@ -91,9 +91,9 @@ class Comparison:
         old_left, old_right, was_equal = self._last.get(key, (b"", b"", False))
         if (old_left, old_right) == (left, right):
             return was_equal
-        grown = ours.appended(old_left, left)
-        if grown is not None and grown == theirs.appended(old_right, right):
-            equal = was_equal
+        here, there = ours.appended(old_left, left), theirs.appended(old_right, right)
+        if here and there and here.start == there.start:
+            equal = was_equal and alike(here.items, there.items)
         else:
             equal = ours.size(left) == theirs.size(right) and alike(
                 ours.data(left), theirs.data(right)

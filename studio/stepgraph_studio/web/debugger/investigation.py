@@ -1,7 +1,5 @@
 """What a live session adds to the record's own views: watches, checks, blame and stacks."""
 
-import contextlib
-
 from markupsafe import Markup
 
 from stepgraph.errors import UsageError
@@ -30,7 +28,7 @@ class Investigation:
         self.followed = ""
         """The id of the running task whose stack is shown."""
         self._workspace = workspace
-        self._tab = ""
+        self._tab = self._refusal = ""
         self._report: Report | None = None
         self._stacks: list[list[StackFrame]] | None = None
         self._asked: Inquiry[list[list[StackFrame]]] | None = None
@@ -47,8 +45,10 @@ class Investigation:
         self.findings.refresh(scene.shape, thread, working=live.working)
         report, self._report = self._report, self.findings.report
         if self._asked is not None and self._asked.wait():
-            with contextlib.suppress(UsageError):  # Its worker has just ended.
-                self._stacks = self._asked.result()
+            try:
+                self._stacks, self._refusal = self._asked.result(), ""
+            except UsageError as error:
+                self._refusal = str(error)
             self._asked = None
         watched = self.watches.refresh(graph, thread.id if thread else "", scene.steps)
         return watched or (report is not self._report and self._tab == "checks")
@@ -70,7 +70,9 @@ class Investigation:
             self._asked = self._workspace.probes.stacks(thread, task.path)
 
     def stack(self, task: RunningTask) -> Markup:
-        return Markup(render("probes", "stacks", self._stacks) if task.id == self.followed else "")
+        if task.id != self.followed:
+            return Markup()
+        return Markup(render("probes", "stacks", self._stacks, self._refusal))
 
     def _checks(self, scene: Scene, focus: Focus, view: StepView | None) -> str:
         return render("probes", "checks", scene, self._report, focus.folding)

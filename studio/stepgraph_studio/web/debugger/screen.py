@@ -83,6 +83,8 @@ def _is_new(session: Session) -> bool:
 def _status(session: Session) -> Status:
     thread, live, pending = session.thread, session.live, session.scene.pending
     if live.working:
+        if live.notice:
+            return Status("running", "waiting for a worker")
         nodes = names(node_key(*task.path) for task in _innermost(session))
         return Status("running", f"running {nodes}" if live.state == "running" else live.state)
     if thread is None:

@@ -58,7 +58,7 @@ class TryDialog(Dialog):
         if self.inquiry is not None and self.inquiry.wait():
             inquiry, self.inquiry = self.inquiry, None
             try:
-                self.note = _outcomes(self.recorded, inquiry.result())
+                self.note = _outcomes(self.subject, self.recorded, inquiry.result())
             except UsageError as error:
                 self.note = render("dialogs", "errors", str(error).splitlines())
 
@@ -82,7 +82,7 @@ def try_node(session: Session, act: Act) -> None:
     session.dialog = TryDialog(
         html=_html(session, subjects, chosen, output),
         checkpoint=subject.before.n,
-        note=_outcomes(recorded, None),
+        note=_outcomes(subject, recorded, None),
         subjects=subjects,
         chosen=chosen,
         recorded=recorded,
@@ -98,7 +98,7 @@ def run_trial(session: Session, act: Act) -> None:
         dialog.inquiry = probes.try_node(
             session.thread_id, dialog.checkpoint, subject.node, subject.task_id
         )
-        dialog.note = _outcomes(dialog.recorded, None, running=True)
+        dialog.note = _outcomes(subject, dialog.recorded, None, running=True)
 
 
 @action
@@ -166,7 +166,9 @@ def _shown(values: dict[str, Any]) -> dict[str, Shown]:
     return {key: Folding().value(value, key) for key, value in values.items()}
 
 
-def _outcomes(recorded: Outcome | None, tried: Tried | None, *, running: bool = False) -> str:
+def _outcomes(
+    subject: Subject, recorded: Outcome | None, tried: Tried | None, *, running: bool = False
+) -> str:
     then, now = _values(recorded), _values(tried.outcome if tried else None)
     keys = {}
     if recorded and tried:
@@ -178,5 +180,6 @@ def _outcomes(recorded: Outcome | None, tried: Tried | None, *, running: bool = 
         found = differences(then, now)
         keys = Folding().by_key({key: found[key] for key in found if key not in same})
     asked = [Folding().value(codec.decode_inert(q), "asked") for q in tried.asked] if tried else []
-    shown = recorded, _shown(then), tried, _shown(now), asked, keys, running
+    printed = subject.task.output if subject.task else ()
+    shown = recorded, _shown(then), printed, tried, _shown(now), asked, keys, running
     return render("experiments", "outcomes", *shown)

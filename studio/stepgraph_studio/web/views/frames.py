@@ -53,7 +53,7 @@ def frame(scene: Scene, position: int, focus: Focus, tabs: Mapping[str, Tab] = T
     checkpoint = view.step.checkpoint
     return Frame(
         position=position,
-        panel=_panel(tab, view),
+        panel=panel(tab, view),
         checkpoint=checkpoint.n,
         id=view.history.thread.checkpoint_id(checkpoint.n),
         label=", ".join(node_name(key) for key, _ in title(view.step)) or view.step.kind,
@@ -64,14 +64,7 @@ def frame(scene: Scene, position: int, focus: Focus, tabs: Mapping[str, Tab] = T
     )
 
 
-def panel(scene: Scene, position: int, focus: Focus) -> str:
-    """A frame's panel alone."""
-    if not scene.trail or not scene.steps:
-        return frame(scene, position, focus).panel
-    return _panel(TABS[focus.tab], StepView(scene, scene.trail, position, focus))
-
-
-def _panel(tab: Tab, view: StepView) -> str:
+def panel(tab: Tab, view: StepView) -> str:
     try:
         html = tab.render(view.scene, view.focus, view)
     except (RecordError, RecursionError) as error:

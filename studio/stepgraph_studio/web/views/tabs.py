@@ -92,7 +92,8 @@ def _node_tab(scene: Scene, focus: Focus, view: StepView | None) -> str:
     key = next((key for key in keys if key in scene.nodes), None)
     if key is None:
         return render("node", "no_node")
-    return render("node", "node", scene, focus, view, key, _routers(scene, key))
+    visits = list(dict.fromkeys(scene.trail.visited.get(key, ()))) if scene.trail else []
+    return render("node", "node", scene, focus, view, key, _routers(scene, key), visits)
 
 
 def _routers(scene: Scene, key: str) -> list[RouterShape]:

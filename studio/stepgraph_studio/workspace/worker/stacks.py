@@ -5,7 +5,7 @@ import itertools
 import linecache
 import sys
 from collections.abc import Iterator
-from types import FrameType
+from types import CoroutineType, FrameType
 from typing import Any
 
 from stepgraph.record.failures import is_machinery
@@ -52,19 +52,16 @@ def _of_threads() -> Iterator[list[FrameType]]:
 
 
 def _of_waiting_coroutines() -> Iterator[list[FrameType]]:
-    import asyncio  # Late, as it would slow the start of every worker.
-
-    # No registry lists the event loops of all threads.
-    for loop in (one for one in gc.get_objects() if issubclass(type(one), asyncio.BaseEventLoop)):
-        for task in asyncio.all_tasks(loop):
-            waiting: Any = task.get_coro()
-            frames = []
-            while frame := getattr(waiting, "cr_frame", None) or getattr(waiting, "gi_frame", None):
-                frames.append(frame)
-                waiting = getattr(waiting, "cr_await", None) or getattr(
-                    waiting, "gi_yieldfrom", None
-                )
-            yield frames
+    """No registry lists them, and a task's chain of awaits ends at any custom awaitable."""
+    waiting = {one for one in gc.get_objects() if type(one) is CoroutineType and one.cr_suspended}
+    awaited = {id(one.cr_await) for one in waiting}
+    for outermost in (one for one in waiting if id(one) not in awaited):
+        link: Any = outermost
+        frames = []
+        while frame := getattr(link, "cr_frame", None):
+            frames.append(frame)
+            link = link.cr_await
+        yield frames
 
 
 def _described(frame: FrameType) -> StackFrame:

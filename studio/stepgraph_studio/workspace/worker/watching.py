@@ -86,7 +86,8 @@ class _Evaluator:
         self._last: tuple[object, tuple[Any, Reading]] | None = None
 
     def at(self, refs: Mapping[str, Ref]) -> tuple[Any, Reading]:
-        used = refs if "state" in self._names else [refs.get(name) for name in self._names]
+        # The other keys count too, as a fault's message may suggest one of them.
+        used = refs if "state" in self._names else [*refs, *map(refs.get, self._names)]
         if self._last is None or self._last[0] != used:
             self._last = used, self._evaluate(refs)
         return self._last[1]
@@ -107,10 +108,12 @@ class _Evaluator:
 
 
 def _is_harmless(node: ast.AST) -> bool:
-    if not isinstance(node, ast.Call):
-        return True
-    name = getattr(node.func, "id", None) or getattr(node.func, "attr", None)
-    return name in _HARMLESS and not any(option.arg == "key" for option in node.keywords)
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), keywords=options):
+            return name in _HARMLESS and all(option.arg == "reverse" for option in options)
+        case ast.Name(name, ast.Store()) | ast.arg(name):
+            return name not in _HARMLESS
+    return not isinstance(node, ast.Call)
 
 
 def _text(value: Any) -> str:
@@ -162,10 +165,11 @@ def _before(history: History, checkpoint: Checkpoint) -> Checkpoint | None:
 
 
 def tripped(history: History, checkpoint: int, watches: Sequence[Watch]) -> Watch | None:
-    """The first watch that asks for a pause at a checkpoint."""
+    """The first watch that asks for a pause at a checkpoint. A run's input is no change."""
     row = history.checkpoint(checkpoint)
+    is_input = (before := _before(history, row)) is None or before.source == "input"
     for watch in watches:
         (reading,) = read(history, watch.expression, [row])
-        if reading.rose if watch.pause == "true" else reading.changed:
+        if reading.rose if watch.pause == "true" else reading.changed and not is_input:
             return watch
     return None
