@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.exchange.reels import unpacked
 from tests.workspace.projects import write
 
 GRAPH = """
@@ -38,6 +39,8 @@ def test_a_run_is_checked_exported_imported_resumed_and_made_a_test(tmp_path, py
     cli('run g.py --input {"n":1} --thread t --db first.db')
     assert "Every value of n, log" in cli("export --thread t -o run.db --db first.db").stderr
     assert "in use" in cli("export --thread t -o first.db --db first.db", status=2).stderr
+    cli("export --thread t -o run.html --db first.db")
+    assert b"ask waits for an answer" in unpacked((tmp_path / "run.html").read_bytes())
     cli("import run.db")
     assert json.loads(cli('resume g.py --thread t --answer "b"').stdout)["status"] == "finished"
 

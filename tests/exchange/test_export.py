@@ -10,7 +10,10 @@ from stepgraph.record.notes import delete_note, read_notes, write_note
 from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Request
 from stepgraph_studio.exchange import Omit, as_db, as_json, copy_of, import_run, summarize
+from stepgraph_studio.exchange.copies import NOTHING
+from stepgraph_studio.web.player.page import as_html
 from tests.exchange.projects import state_of
+from tests.exchange.reels import unpacked
 from tests.exchange.test_replay import NESTED
 
 LEAKY = """
@@ -105,7 +108,11 @@ def test_importing_twice_adds_nothing_and_a_taken_id_is_not_replaced(project, re
     assert state_of(other, "t-2")["log"][-1] == "yes"
 
 
-@pytest.mark.parametrize("write", [as_db, as_json])
+def as_unpacked_html(record, thread, omit=NOTHING):
+    return unpacked(as_html(record, thread, omit))
+
+
+@pytest.mark.parametrize("write", [as_db, as_json, as_unpacked_html])
 def test_keys_that_are_left_out_appear_nowhere_in_the_file(project, record, write):
     leaked(project)
     number = 4111222233334444

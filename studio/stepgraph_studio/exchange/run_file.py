@@ -10,23 +10,23 @@ import sqlite3
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from stepgraph.errors import RecordError
-from stepgraph.record import codec
 from stepgraph.record.migrations import MIGRATIONS, THREAD_TABLES
-from stepgraph.record.models import LAST_ROW, Checkpoint, Ref, Run, Task, Thread
+from stepgraph.record.models import LAST_ROW, Thread
 from stepgraph.record.sqlite import SqliteDatabase
 from stepgraph.record.store import Record
 from stepgraph_studio.exchange.belongings import Belongings
 from stepgraph_studio.exchange.copies import NOTHING, Omit, copy_of
 from stepgraph_studio.exchange.rows import Rows
-from stepgraph_studio.exchange.stored import added_items, refs_in
+from stepgraph_studio.exchange.soundness import verify
 
 _APPLICATION = b"SGrn"
 _WAL_FLAG, _CHECKSUM, _APPLICATION_ID = 18, slice(60, 64), slice(68, 72)
+_UNREADABLE = (sqlite3.Error, UnicodeDecodeError)
+"""SQLite's complaint about a damaged schema quotes it, and so may not be UTF-8."""
 _TABLES = {*THREAD_TABLES, "sg_threads", "sg_shapes", "sg_format"}
 
 
@@ -58,7 +58,7 @@ def as_db(record: Record, thread: str, omit: Omit = NOTHING) -> bytes:
 
 def is_run_file(path: Path) -> bool:
     """False only for a database that has the tables of LangGraph's SqliteSaver."""
-    with contextlib.suppress(sqlite3.Error), contextlib.closing(_read_only(path)) as file:
+    with contextlib.suppress(*_UNREADABLE), contextlib.closing(_read_only(path)) as file:
         return not file.execute("select 1 from sqlite_master where name = 'writes'").fetchall()
     return True
 
@@ -109,7 +109,7 @@ def read_run(path: Path) -> Contents:
             return _contents(path, memory)
         except OSError as error:
             raise RecordError(f"Cannot read {path}: {error.strerror}.") from None
-        except sqlite3.Error as error:
+        except _UNREADABLE as error:
             raise _damaged(path, error) from None
 
 
@@ -150,44 +150,13 @@ def _contents(path: Path, copy: sqlite3.Connection) -> Contents:
         ids = [thread.id for thread in reversed(source.threads(limit=LAST_ROW))]
         threads = [Rows.read(source, thread) for thread in ids]
         for rows in threads:
-            _verify(source, rows)
+            verify(source.history(rows.thread.id), rows)
         belongings = Belongings.read(source)
-    except (RecordError, msgspec.MsgspecError, TypeError, ValueError) as error:
+    except (RecordError, msgspec.MsgspecError, TypeError, ValueError, OverflowError) as error:
         raise _damaged(path, str(error).rstrip(".")) from None
     if not (threads or belongings.decisions or belongings.items):
         raise RecordError(f"{path} holds no thread.")
     return Contents(threads, belongings)
-
-
-def _verify(source: Record, rows: Rows) -> None:
-    """Reads every row and value once, and follows every reference between them."""
-    thread = msgspec.convert(msgspec.structs.asdict(rows.thread), Thread)
-    msgspec.convert(rows.tables["sg_notes"], list[tuple[int, str, float]])
-    history = source.history(thread.id)
-    checkpoints, tasks, runs = history.checkpoints(), history.task_rows(), history.runs()
-    branches = history.branches()
-    wanted: list[tuple[set[Any], list[Any]]] = [
-        ({c.parent for c in checkpoints} | {c.outer for c in checkpoints}, checkpoints),
-        ({task.opened for task in tasks}, checkpoints),
-        ({n for c in checkpoints for n in c.ran}, tasks),
-        ({c.run for c in checkpoints}, runs),
-        ({thread.branch, *(c.branch for c in checkpoints)}, branches),
-    ]
-    for numbers, found in wanted:
-        if missing := set(filter(None, numbers)) - {row.n for row in found}:
-            raise RecordError(f"row {min(missing)} is missing")
-    if any(table and table[-1][0] > thread.last for table in rows.tables.values()):
-        raise RecordError("it has rows beyond its last")
-    if any((c.parent or 0) >= c.n for c in checkpoints) or any(b.parent >= b.n for b in branches):
-        raise RecordError("its steps go round in a circle")
-    every: list[Checkpoint | Task | Run] = [*checkpoints, *tasks, *runs]
-    named: list[tuple[str, Ref]] = [item for c in checkpoints for item in history.refs(c).items()]
-    named += [("", ref) for row in every for ref in refs_in(row)]
-    last: dict[str, bytes] = {}
-    for key, ref in dict.fromkeys(named):
-        data = history.stored(ref).data
-        codec.decode_inert(added_items(last.get(key, b""), data) or data)
-        last[key] = data
 
 
 def _damaged(path: Path, cause: object) -> RecordError:

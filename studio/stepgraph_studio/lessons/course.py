@@ -101,6 +101,11 @@ class Course:
         self.index = index
         self._work = self._play_to(index)
 
+    def adopt(self, thread: str) -> None:
+        """The cards go on with a run that the learner has started in the debugger."""
+        if not (self.is_busy or self.card.is_task or thread == self.take.thread):
+            self._new_take().thread = thread
+
     def check(self, trail: Trail) -> list[Verdict]:
         """Judges a run by the task on this card, and marks the lesson done if it passes."""
         facts = facts_of(trail)
@@ -115,8 +120,7 @@ class Course:
     def _new_take(self) -> Take:
         begins = self.card.begins
         self.spots = {n: spot for n, spot in self.spots.items() if self.cards[n].begins != begins}
-        first = self.cards[begins]
-        self._takes[begins] = Take(self.desk.workspace, self.desk.graph_id(first), first.cue)
+        self._takes[begins] = Take(self.desk, self.cards[begins])
         return self._takes[begins]
 
     def _play_to(self, last: int) -> Iterator[None]:

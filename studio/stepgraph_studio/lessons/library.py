@@ -15,7 +15,9 @@ import platformdirs
 from stepgraph.errors import RecordError, UsageError, suggest
 from stepgraph_studio.lessons.format import FENCE, Card, Lesson, read_lesson
 from stepgraph_studio.workspace import Project, Workspace
+from stepgraph_studio.workspace.process import LocalWorker
 from stepgraph_studio.workspace.project import Source
+from stepgraph_studio.workspace.protocol import Listener, Worker
 
 PACKAGED = Path(__file__).with_name("packaged")
 _PLACES = ("*.md", "*/*.md", "lessons/*/**/*.md")
@@ -78,10 +80,17 @@ class Desk:
         if not self.copy.exists() or self._is_untouched():  # Then it follows the teacher's file.
             _write(self._taken_from, original)
             _write(self.copy, original)
-        self.workspace = Workspace(self._project(), str(entry.folder / "runs.db"))
+        self._workers: list[Worker] = []
+        db = str(entry.folder / "runs.db")
+        self.workspace = Workspace(self._project(), db, start_worker=self._start_worker)
 
     def close(self) -> None:
         self.workspace.close()
+
+    def kill_workers(self) -> None:
+        """With no warning, as a power cut would. The workspace finds out as it does of a crash."""
+        for worker in self._workers.copy():
+            worker.kill()
 
     def graph_id(self, card: Card) -> str:
         return f"my {card.graph}" if self.lesson.cards[card.begins].cue.code else card.graph
@@ -107,6 +116,10 @@ class Desk:
     def mark_done(self) -> None:
         if not self.entry.is_done:
             _write(self.entry.folder / "done", "")
+
+    def _start_worker(self, listener: Listener) -> Worker:
+        self._workers.append(worker := LocalWorker(listener))
+        return worker
 
     def _is_untouched(self) -> bool:
         return self._taken_from.exists() and _read(self._taken_from) == self.code()

@@ -13,15 +13,16 @@ from stepgraph_studio.analysis import plain
 from stepgraph_studio.analysis.standing import Pending, pending
 from stepgraph_studio.analysis.timeline import Timeline
 from stepgraph_studio.analysis.trail import Trail
-from stepgraph_studio.lessons.format import Cue
-from stepgraph_studio.workspace import Workspace
+from stepgraph_studio.lessons.format import Card, Cue
+from stepgraph_studio.lessons.library import Desk
 
 
 class Take:
     """One run of a lesson's graph, which several cards in a row take further."""
 
-    def __init__(self, workspace: Workspace, graph: str, cue: Cue) -> None:
-        self.workspace, self.graph, self._input = workspace, graph, cue.input
+    def __init__(self, desk: Desk, first: Card) -> None:
+        self._desk, self.workspace = desk, desk.workspace
+        self.graph, self._input = desk.graph_id(first), first.cue.input
         self.thread = ""
         self.branch = 0
         """The branch that the cards have played on."""
@@ -101,7 +102,7 @@ class Take:
     def _rest(self, kill: str = "") -> Iterator[None]:
         while (live := self.workspace.live(self.thread)).working:
             if kill and any(kill in out.text for task in live.tasks for out in task.output):
-                self.workspace.kill_worker()
+                self._desk.kill_workers()
                 kill = ""
             yield
         if live.refusal and self.workspace.record.thread(self.thread) is None:

@@ -10,11 +10,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from stepgraph.errors import UsageError
 from stepgraph.record.store import Record
 from stepgraph_studio import exchange
 from stepgraph_studio.exchange import Omit
-from stepgraph_studio.web.debugger.actions import action
+from stepgraph_studio.web.debugger.actions import action, open_dialog
 from stepgraph_studio.web.debugger.dialogs import Dialog
 from stepgraph_studio.web.debugger.protocol import Act
 from stepgraph_studio.web.debugger.session import Session
@@ -69,8 +68,7 @@ def preview_export(session: Session, act: Act) -> None:
 
 @action
 def download(session: Session, act: Act) -> None:
-    if not isinstance(dialog := session.dialog, ExportDialog):
-        raise UsageError("That dialog has closed. Open it again.")
+    dialog = open_dialog(session, ExportDialog)
     omit, ticket = dialog.omit(act.fields), secrets.token_urlsafe(12)
     data = FORMATS[dialog.suffix].write(session.workspace.record, session.thread_id, omit)
     _files[ticket] = data

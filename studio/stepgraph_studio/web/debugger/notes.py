@@ -1,8 +1,7 @@
 """Writing a note on a step."""
 
-from stepgraph.errors import UsageError
 from stepgraph.record.notes import write_note
-from stepgraph_studio.web.debugger.actions import action
+from stepgraph_studio.web.debugger.actions import action, open_dialog
 from stepgraph_studio.web.debugger.dialogs import Dialog
 from stepgraph_studio.web.debugger.protocol import Act
 from stepgraph_studio.web.debugger.session import Session
@@ -19,10 +18,9 @@ def note(session: Session, act: Act) -> None:
 
 @action
 def save_note(session: Session, act: Act) -> None:
-    if session.dialog is None:
-        raise UsageError("That dialog has closed. Open it again.")
+    dialog = open_dialog(session, Dialog)
     text = "" if act.value == "delete" else act.fields.get("note")
     if text is not None:
         record = session.workspace.record
-        write_note(record, session.thread_id, session.dialog.checkpoint, text.strip())
-    session.dialog = None
+        write_note(record, session.thread_id, dialog.checkpoint, text.strip())
+    session.close_dialog()

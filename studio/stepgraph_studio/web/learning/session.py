@@ -26,9 +26,9 @@ class LessonSession(Session):
         self._drafted = -1
 
     def open(self, place: protocol.Open) -> None:
-        """The lesson says where to be. A page that has reconnected gives its card instead."""
+        """The lesson says where to be. For a checkpoint, the page gives its card's number."""
         if place.checkpoint.isdecimal():
-            self.turn_to(int(place.checkpoint))
+            self.turn_to(int(place.checkpoint[:9]) - 1)
 
     def turn_to(self, index: int) -> None:
         self.course.go(index)
@@ -38,6 +38,8 @@ class LessonSession(Session):
         if self.course.is_busy:
             self._advance()
         super().refresh()
+        if self.thread:
+            self.course.adopt(self.thread.id)
 
     def verdicts(self) -> list[Verdict] | None:
         """On the thread in view, once it is at rest."""

@@ -74,9 +74,10 @@ def _lesson(entry: Entry, entries: list[Entry]) -> None:
     later = (other for other in entries[entries.index(entry) + 1 :])
     following = next((other.id for other in later if other.project == entry.project), "")
     address = f"{socket.PATH}?{urlencode({'lesson': entry.id})}"
+    place = {"checkpoint": st.query_params.get("card", "")}
     _component()(
         key=f"lesson-{entry.folder.name.replace('_', '-')}",
-        data={"place": {}, "visit": 0, "height": "calc(100dvh - 62px)", "socket": address},
+        data={"place": place, "visit": 0, "height": "calc(100dvh - 62px)", "socket": address},
         on_place_change=lambda: None,
         on_next_change=lambda: _open(following),
     )

@@ -10,6 +10,7 @@ import zlib
 from markupsafe import Markup
 
 _PIECE = re.compile(r"<@(\d+)>|([^\n.]{1,400}[\n.]*|[\n.]+)")
+_NEAR = 200
 _GROUP = 8
 """The mean number of members."""
 
@@ -20,8 +21,14 @@ class Fragments:
 
     @property
     def table(self) -> list[str | tuple[int, ...]]:
-        """By number: a text, or the numbers of the fragments that make it up."""
-        return list(self._numbers)
+        """By number: a text, or the numbers of the fragments that make it up.
+
+        A near one is given by its distance, below zero, as such patterns repeat and so compress.
+        """
+        return [
+            one if isinstance(one, str) else tuple(n - at if at - n < _NEAR else n for n in one)
+            for at, one in enumerate(self._numbers)
+        ]
 
     def put(self, text: str) -> int:
         level = [int(held) if held else self._number(own) for held, own in _PIECE.findall(text)]

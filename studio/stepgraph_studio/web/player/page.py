@@ -13,7 +13,7 @@ from markupsafe import Markup
 from stepgraph.record.store import Record
 from stepgraph_studio.exchange import Omit, copy_of
 from stepgraph_studio.web import assets
-from stepgraph_studio.web.player.reel import film, offline_tabs
+from stepgraph_studio.web.player.reel import film
 from stepgraph_studio.web.views.templates import render
 
 
@@ -21,7 +21,7 @@ def as_html(record: Record, thread: str, omit: Omit) -> bytes:
     """Made from the redacted copy alone, so what was left out cannot reach it."""
     with contextlib.closing(copy_of(record, thread, omit)) as copy:
         about = copy.history(thread).thread
-        reel = msgspec.to_builtins(film(copy, thread)) | {"tabs": offline_tabs()}
+        reel = msgspec.to_builtins(film(copy, thread))
     # The standard library's JSON, as it takes the lone surrogates that text may hold.
     packed = gzip.compress(json.dumps(reel, separators=(",", ":")).encode(), mtime=0)
     script = assets.debugger_js() + assets.read("player.js")

@@ -1,25 +1,26 @@
 """Every frame of a thread, rendered ahead by the Debug page's own views."""
 
 import json
-import re
+from collections.abc import Iterator
 
 import msgspec
 from msgspec import Struct
 
 from stepgraph.record.notes import read_notes
 from stepgraph.record.store import Record
-from stepgraph_studio.analysis.picture import node_key
 from stepgraph_studio.analysis.timeline import Timeline
 from stepgraph_studio.analysis.trail import Trail
 from stepgraph_studio.web.debugger.status import Status, at_rest
 from stepgraph_studio.web.player.fragments import Fragments
-from stepgraph_studio.web.player.unfolded import Unfolded
+from stepgraph_studio.web.player.unfolded import Held, HoldingView, Unfolded
 from stepgraph_studio.web.views import frames
 from stepgraph_studio.web.views.scene import NO_SHAPE, Focus, Scene
-from stepgraph_studio.web.views.tabs import TABS
+from stepgraph_studio.web.views.tabs import TABS, Tab
 from stepgraph_studio.web.views.templates import render
+from stepgraph_studio.web.views.values import Folding
 
-_IS_CUT = re.compile(r'data-more="(?![^"]*/fields")')
+_BLANK = {"": Tab("", "", lambda scene, focus, view: "")}
+"""Its panel is the step's note, if it has one."""
 
 
 class Track(Struct):
@@ -30,9 +31,11 @@ class Track(Struct):
     pages: list[int]
     checkpoints: list[int]
     stills: list[int]
-    """By position, as JSON: the frame, with `panels` in place of its panel."""
-    nodes: dict[str, int]
-    """Each node's tab, at steps in which it did not run."""
+    """By position, the frame as JSON. Its `panel` holds only the note."""
+    panels: dict[str, list[list[int]]]
+    """By tab and position: the panel, and then its uncut form if it has one."""
+    nodes: dict[str, list[int]]
+    """The same for the Node tab, by node, as it does not change from step to step."""
 
 
 class Reel(Struct):
@@ -41,37 +44,62 @@ class Reel(Struct):
     fragments: list[str | tuple[int, ...]]
 
 
-def offline_tabs() -> list[str]:
-    return [name for name, tab in TABS.items() if not getattr(tab, "needs", "")]
-
-
 def film(record: Record, thread: str) -> Reel:
     history = record.history(thread)
-    timeline, fragments = Timeline(history), Fragments()
+    timeline, camera = Timeline(history), _Camera()
     digest = next((run.shape for run in reversed(timeline.runs.values()) if run.shape), "")
-    shape, unfolded = record.shape(digest) or NO_SHAPE, Unfolded(fragments=fragments)
+    shape, notes = record.shape(digest) or NO_SHAPE, read_notes(record, thread)
     tracks = {}
     for branch in (0, *timeline.branches):
         scene = Scene(shape, Trail(timeline, branch))
-        scene.notes = read_notes(record, thread)
-        tracks[branch] = _track(scene, unfolded)
-    return Reel(history.thread.branch, tracks, fragments.table)
+        scene.notes = notes
+        tracks[branch] = camera.track(scene)
+    return Reel(history.thread.branch, tracks, camera.fragments.table)
 
 
-def _track(scene: Scene, unfolded: Unfolded) -> Track:
-    put = unfolded.fragments.put
-    pages = range(-(-len(scene.tree) // frames.PAGE_ROWS))
-    return Track(
-        {name: put(html) for name, html in _regions(scene).items()},
-        len(scene.tree),
-        [put(frames.page(scene, number)) for number in pages],
-        [step.checkpoint.n for step in scene.steps],
-        [_still(scene, position, unfolded) for position in range(max(1, len(scene.steps)))],
-        {
-            key: put(TABS["node"].render(scene, Focus("node", key, unfolded), None))
-            for key in scene.nodes
-        },
-    )
+class _Camera:
+    def __init__(self) -> None:
+        self.fragments = Fragments()
+        self._foldings = Folding(), Unfolded(fragments=self.fragments)
+        self._held: tuple[dict[str, Held], ...] = {}, {}
+
+    def track(self, scene: Scene) -> Track:
+        put = self.fragments.put
+        tabs = [tab for tab in TABS.values() if not tab.needs and tab.name != "node"]
+        stills: list[int] = []
+        panels: dict[str, list[list[int]]] = {tab.name: [] for tab in tabs}
+        for position in range(max(1, len(scene.steps))):  # In order, which keeps reads warm.
+            frame = msgspec.to_builtins(frames.frame(scene, position, Focus(""), _BLANK))
+            stills.append(put(json.dumps(frame, indent=0).replace("<", "\\u003c")))
+            for tab, forms in zip(tabs, self._panels(scene, position, tabs), strict=True):
+                panels[tab.name].append(forms)
+        pages = range(-(-len(scene.tree) // frames.PAGE_ROWS))
+        return Track(
+            {name: put(html) for name, html in _regions(scene).items()},
+            len(scene.tree),
+            [put(frames.page(scene, number)) for number in pages],
+            [step.checkpoint.n for step in scene.steps],
+            stills,
+            panels,
+            {key: self._node(scene, key) for key in ("", *scene.nodes)},
+        )
+
+    def _panels(self, scene: Scene, position: int, tabs: list[Tab]) -> Iterator[list[int]]:
+        put = self.fragments.put
+        if not (scene.trail and scene.steps):
+            yield from ([put(render("player", "no_step"))] for _ in tabs)
+            return
+        cut, whole = (
+            HoldingView(scene, scene.trail, position, Focus(folding=folding), self.fragments, held)
+            for folding, held in zip(self._foldings, self._held, strict=True)
+        )
+        for tab in tabs:
+            html = frames.panel(tab, cut)
+            yield [put(html), put(frames.panel(tab, whole))] if cut.has_cut(html) else [put(html)]
+
+    def _node(self, scene: Scene, key: str) -> list[int]:
+        looks = (Focus("node", key, folding) for folding in self._foldings)
+        return [self.fragments.put(TABS["node"].render(scene, focus, None)) for focus in looks]
 
 
 def _regions(scene: Scene) -> dict[str, str]:
@@ -86,22 +114,3 @@ def _regions(scene: Scene) -> dict[str, str]:
         "branches": render("session", "branches", trail),
         "notices": render("player", "failure", failure),
     }
-
-
-def _still(scene: Scene, position: int, unfolded: Unfolded) -> int:
-    """`panels` has, by tab or by `node KEY`, the panel and then its uncut form if it has one."""
-    put = unfolded.fragments.put
-    ran = [node_key(*step.scope, t.node) for step in scene.steps[position:][:1] for t in step.ran]
-    looks = {tab: (tab, "") for tab in offline_tabs()}
-    looks |= {f"node {key}": ("node", key) for key in ran if key in scene.nodes}
-    panels = {}
-    for name, (tab, node) in looks.items():
-        html = frames.frame(scene, position, Focus(tab, node)).panel
-        panels[name] = [put(html)]
-        if tab != "node" and _IS_CUT.search(html):
-            panels[name].append(
-                put(frames.frame(scene, position, Focus(tab, node, unfolded)).panel)
-            )
-    still = msgspec.to_builtins(frames.frame(scene, position, Focus()))
-    text = json.dumps(still | {"panel": "", "panels": panels}, indent=0)
-    return put(text.replace("<", "\\u003c"))

@@ -1,26 +1,29 @@
-"""Values with nothing cut, for a player, which has no server to ask for the rest.
+"""Values for a player, which has no server to ask for what a panel cut off.
 
-A long list is rendered in blocks, and each block once, so a list that grows by an item in each step
-does not cost its whole length in each.
+Nothing is rendered twice: neither a value that a step left alone, nor the items that a list had
+before it grew. So a step costs about what it changed, in time as well as in size.
 """
 
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
+from stepgraph.record.models import Ref
 from stepgraph_studio.analysis.values import LongList, as_message
 from stepgraph_studio.web.player.fragments import Fragments
+from stepgraph_studio.web.views.tabs import StepView
 from stepgraph_studio.web.views.templates import count, render
 from stepgraph_studio.web.views.values import Folding, Shown
 
-_BLOCK = 16
+_FAN = 8
 _DEEPEST = 40
 _PLACE = re.compile(r' data-(?:fold|more)="[^"]*"')
 """Attributes that say where a value stood, and would make each copy of it differ."""
+_CUT = re.compile(r'data-more="(?![^"]*/fields")')
 
 
 class _NoLimits(Mapping[str, int]):
@@ -39,28 +42,76 @@ class _NoLimits(Mapping[str, int]):
         return 0
 
 
+class _Listed(NamedTuple):
+    items: LongList
+    is_talk: bool
+    spans: dict[tuple[int, int], Markup]
+    """By start and end, the runs of items that have been stored."""
+
+
 @dataclass(frozen=True)
 class Unfolded(Folding):
     limits: Mapping[str, int] = field(default_factory=_NoLimits)
     fragments: Fragments = field(default_factory=Fragments)
-    _blocks: dict[tuple[bool, int, bytes], Markup] = field(default_factory=dict)
+    _lists: dict[str, _Listed] = field(default_factory=dict)
+    _items: dict[tuple[int | None, bytes], Markup] = field(default_factory=dict)
 
     def value(self, value: Any, key: str, depth: int = 0) -> Shown:
-        if isinstance(value, LongList):
-            return self._long_list(value, key)
-        return super().value(value, key, depth)
+        if not isinstance(value, LongList):
+            return super().value(value, key, depth)
+        is_talk = bool(as_message(value[0]) and as_message(value[-1]))
+        old = self._lists.get(key)
+        spans = old.spans if old and old.is_talk == is_talk and value.starts_with(old.items) else {}
+        listed = self._lists[key] = _Listed(value, is_talk, spans)
+        summary = f"list · {count(len(value), 'item')}"
+        html = render("player", "items", self._span(listed, 0, len(value)), is_talk, summary, key)
+        return Shown("rendered", Markup(html))
 
-    def _long_list(self, items: LongList, key: str) -> Shown:
-        is_talk = bool(as_message(items[0]) and as_message(items[-1]))
-        blocks = [self._block(items, start, is_talk) for start in range(0, len(items), _BLOCK)]
-        summary = f"list · {count(len(items), 'item')}"
-        return Shown("rendered", Markup(render("player", "blocks", blocks, is_talk, summary, key)))
+    def _span(self, listed: _Listed, start: int, end: int) -> Markup:
+        if end - start == 1:
+            return self._item(listed, start)
+        if (start, end) not in listed.spans:
+            size = 1
+            while size * _FAN < end - start:
+                size *= _FAN
+            parts = (self._span(listed, at, min(at + size, end)) for at in range(start, end, size))
+            listed.spans[start, end] = self.fragments.hold("".join(parts))
+        return listed.spans[start, end]
 
-    def _block(self, items: LongList, start: int, is_talk: bool) -> Markup:
-        content = (is_talk, start, b"".join(items.encoded[start : start + _BLOCK]))
-        if content not in self._blocks:
-            numbered = enumerate(items[start : start + _BLOCK], start)
-            parts = [(str(n), self.value(item, "", 1)) for n, item in numbered]
-            html = render("player", "block", Shown("parts", "", parts=parts), is_talk)
-            self._blocks[content] = self.fragments.hold(_PLACE.sub("", html))
-        return self._blocks[content]
+    def _item(self, listed: _Listed, index: int) -> Markup:
+        number = None if listed.is_talk else index
+        content = number, bytes(listed.items.encoded[index])
+        if content not in self._items:
+            html = render("player", "item", number, self.value(listed.items[index], "", 1))
+            self._items[content] = self.fragments.hold(_PLACE.sub("", html))
+        return self._items[content]
+
+
+class Held(NamedTuple):
+    ref: Ref
+    shown: Shown
+    is_cut: bool
+
+
+@dataclass(frozen=True)
+class HoldingView(StepView):
+    """A step whose values are stored apart from its panels."""
+
+    fragments: Fragments
+    held: dict[str, Held]
+    """By key, the last value shown with this folding. Views share it."""
+    used: list[Held] = field(default_factory=list)
+
+    def value(self, ref: Ref, key: str) -> Shown:
+        if key not in self.held or self.held[key].ref != ref:
+            html = render("values", "value", super().value(ref, key))
+            shown = Shown("rendered", self.fragments.hold(html))
+            self.held[key] = Held(ref, shown, bool(_CUT.search(html)))
+        self.used.append(self.held[key])
+        return self.held[key].shown
+
+    def has_cut(self, panel: str) -> bool:
+        """Whether the panel that was just rendered leaves anything out."""
+        is_cut = any(value.is_cut for value in self.used)
+        self.used.clear()
+        return is_cut or bool(_CUT.search(panel))

@@ -1,9 +1,17 @@
-// A link that says so is followed as soon as it appears, which starts an export's download.
+// The Export dialog: it says that it is at work, and follows the link to the file that it gets.
 
-ADDONS.push((app) => ({
-  update() {
-    const link = app.root.querySelector("a[data-follow]");
-    link?.removeAttribute("data-follow");
-    link?.click();
-  },
-}));
+ADDONS.push((app) => {
+  app.dialog.addEventListener("submit", ({ target }) => {
+    if (target.matches(".export")) target.ariaBusy = target.querySelector("[type=submit]").disabled = true;
+  });
+  return {
+    update() {
+      const form = app.dialog.querySelector(".export");
+      if (!form || app.acting) return;
+      form.ariaBusy = form.querySelector("[type=submit]").disabled = false;
+      const link = form.querySelector("a[data-follow]");
+      link?.removeAttribute("data-follow");
+      link?.click();
+    },
+  };
+});

@@ -12,7 +12,7 @@ class LessonPane {
     this.bench.addEventListener("click", ({ target }) => target.matches("[data-restore]") && this.restore());
     // A lost connection takes its session with it, so the new one is told the card.
     const open = app.open.bind(app);
-    app.open = () => open({ checkpoint: this.card ?? "" });
+    app.open = (place) => open({ checkpoint: this.card ? String(+this.card + 1) : place.checkpoint });
   }
 
   update(update) {
@@ -22,6 +22,7 @@ class LessonPane {
       article.scrollTop = this.scrolled = card === this.card ? this.scrolled : 0;
       article.querySelector(".verdict")?.scrollIntoView({ block: "nearest" });
     }
+    if (this.card && card !== this.card) this.link(card);
     [this.card, this.cues] = [card, JSON.parse(cues)];
     if (turn !== this.turn) this.app.refocus({ tab: cardTab, node: cardNode });
     this.turn = turn;
@@ -32,8 +33,14 @@ class LessonPane {
 
   frame(frame) {
     const { app } = this;
-    const card = frame?.position === app.position ? this.cues?.[frame.position] : undefined;
+    const card = app.length && frame?.position === app.position ? this.cues?.[frame.position] : undefined;
     if (card !== undefined && card !== +this.card && !app.acting) app.act("follow_step", String(card));
+  }
+
+  link(card) {
+    const address = new URL(location);
+    address.searchParams.set("card", +card + 1);
+    history.replaceState(history.state, "", address);
   }
 
   edit(source) {

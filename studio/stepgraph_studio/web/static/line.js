@@ -9,7 +9,7 @@ class Line {
   }
 
   connect() {
-    this.socket = new WebSocket(`ws://${location.host}${this.path}`);
+    this.socket = new WebSocket(location.origin.replace("http", "ws") + this.path);
     this.socket.onopen = () => this.opened();
     this.socket.onmessage = (event) => {
       this.notice.hidden = true;

@@ -5,7 +5,7 @@ class Projector {
     this.reel = reel;
     root.classList.add("player");
     for (const tab of root.querySelectorAll("[role=tab]")) {
-      if (!reel.tabs.includes(tab.dataset.tab)) tab.remove();
+      if (tab.dataset.tab !== "node" && !reel.tracks[0].panels[tab.dataset.tab]) tab.remove();
     }
     this.app = new Debugger(root, (message) => queueMicrotask(() => this.answer(message)));
     this.show(reel.branch, 0, false);
@@ -13,7 +13,8 @@ class Projector {
 
   text(number) {
     const fragment = this.reel.fragments[number];
-    return typeof fragment === "string" ? fragment : fragment.map((part) => this.text(part)).join("");
+    if (typeof fragment === "string") return fragment;
+    return fragment.map((part) => this.text(part < 0 ? number + part : part)).join("");
   }
 
   answer(message) {
@@ -26,15 +27,15 @@ class Projector {
   // Asking for more of any value shows the uncut panel.
   frame(position, { tab, node, limits }) {
     const frame = JSON.parse(this.text(this.track.stills[position]));
-    const isWhole = Object.keys(limits).length > 0;
-    const uncut = tab === "node" && this.track.nodes[node || this.shownNode(frame)];
-    const own = frame.panels[tab === "node" && node in this.track.nodes ? `node ${node}` : tab];
-    const panel = isWhole ? (own?.[1] ?? (uncut || own[0])) : (own?.[0] ?? uncut);
-    return { ...frame, panel: this.text(panel) };
+    const forms = tab === "node" ? this.node(node, frame.marks) : this.track.panels[tab][position];
+    const html = this.text(forms.at(Object.keys(limits).length ? -1 : 0));
+    return { ...frame, panel: tab === "node" ? frame.panel + html : html };
   }
 
-  shownNode(frame) {
-    return Object.keys(frame.panels).find((name) => name.startsWith("node "))?.slice(5);
+  node(chosen, marks) {
+    const marked = (mark) => Object.keys(marks).filter((key) => marks[key] === mark);
+    const keys = [chosen, ...["failed", "lit", "asking", "next"].flatMap(marked)];
+    return this.track.nodes[keys.find((key) => key && Object.hasOwn(this.track.nodes, key)) ?? ""];
   }
 
   act(action, value) {
@@ -54,6 +55,13 @@ class Projector {
     });
   }
 }
+
+ADDONS.push((app) => ({
+  frame({ position }) {
+    app.panel.querySelector(".visits .here")?.classList.remove("here");
+    app.panel.querySelector(`.visits [data-seek="${position}"]`)?.classList.add("here");
+  },
+}));
 
 const packed = Uint8Array.from(atob(document.getElementById("reel").text), (c) => c.charCodeAt(0));
 const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
