@@ -1,6 +1,7 @@
 import pytest
 
 from tests.services import postgres as postgres_service
+from tests.services import redis as redis_service
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +16,23 @@ def postgres():
 def postgres_url(postgres):
     with postgres.database() as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def redis():
+    """The server, which a test may stop and restart. Each pytest process has its own."""
+    redis_service.require()
+    with redis_service.Redis() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(redis):
+    """Afterwards the server runs, if a test stopped it, and is empty."""
+    yield redis.url
+    redis.start()
+    with redis.client() as client:
+        client.flushall()
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

@@ -24,12 +24,15 @@ def programs():
 
 
 def require():
-    """Skips the test on a machine that cannot run the server, or in CI fails it."""
+    if programs() is None:
+        go_without("PostgreSQL's server is not installed: apt-get install postgresql")
+
+
+def go_without(reason):
+    """Skips the test on a machine that lacks something, or in CI fails it."""
     import pytest
 
-    if programs() is None:
-        reason = "PostgreSQL's server is not installed: apt-get install postgresql"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def free_port():

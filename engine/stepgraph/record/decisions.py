@@ -136,6 +136,12 @@ class Decisions:
                 self._db.send("insert into sg_outcomes values (?, ?, ?, ?)", [row])
                 Queue(self._db).withdraw(errand.thread, errand.item)
 
+    def stop(self, thread: str) -> None:
+        """Concludes the errands that had begun, so that nobody takes their run up again."""
+        for errand in self.errands(thread):
+            if errand.begun:
+                self.conclude(errand, "stopped", "A developer stopped the run.")
+
     def _select(self, test: str, parameters: list[int | str], limit: int) -> list[Decision]:
         sql = f"{_SELECT} where {test} order by id desc limit ?"
         return [Decision(*row) for row in self._db.rows(sql, *parameters, limit)]

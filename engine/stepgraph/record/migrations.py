@@ -64,6 +64,15 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             name text primary key, digest text not null unique, created real not null,
             revoked real)""",
     ),
+    (
+        """create table sg_orders (
+            id text primary key, thread text not null, graph text not null, body blob not null,
+            steering text not null, worker text not null, begun integer, mishaps integer not null,
+            progress blob not null, outcome blob, version integer not null,
+            changed real not null)""",
+        "create unique index sg_orders_open on sg_orders (thread) where outcome is null",
+        "create table sg_workers (id text primary key, graphs text not null)",
+    ),
 )
 
 THREAD_TABLES = ("sg_checkpoints", "sg_tasks", "sg_values", "sg_runs", "sg_branches", "sg_notes")

@@ -17,6 +17,7 @@ from stepgraph_studio.cli import (
     reviewing,
     running,
     studio,
+    working,
 )
 
 app = typer.Typer(
@@ -31,6 +32,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "new": building.new,
     "run": running.run,
     "resume": running.resume,
+    "worker": working.worker,
     "history": records.history,
     "draw": drawing.draw,
     "check": checking.check,

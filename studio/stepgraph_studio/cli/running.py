@@ -10,8 +10,8 @@ from stepgraph.errors import UsageError
 from stepgraph.record.history import History
 from stepgraph.record.models import ROOT_KEY, Question
 from stepgraph_studio.analysis import plain
-from stepgraph_studio.cli.options import Db, Target, ThreadId, json_text, main_graph
-from stepgraph_studio.workspace import Settings, Workspace, find_target, recorded
+from stepgraph_studio.cli.options import Broker, Db, Target, ThreadId, json_text, main_graph
+from stepgraph_studio.workspace import Live, Settings, Workspace, find_target, recorded
 
 Config = Annotated[
     str | None, typer.Option(metavar="JSON", help="`configurable` values, `recursion_limit`...")
@@ -26,11 +26,12 @@ def run(
     config: Config = None,
     context: Context = None,
     db: Db = None,
+    broker: Broker = None,
 ) -> None:
     """Run a graph, and print the outcome as JSON."""
     text, settings = json_text(input), Settings(json_text(config), json_text(context))
     plain.parse(text, "The input")
-    with _open(target, db) as workspace:
+    with _open(target, db, broker) as workspace:
         graph = main_graph(workspace).id
         thread = workspace.run(graph, text, thread=thread, settings=settings)
         _wait(workspace, thread)
@@ -52,12 +53,13 @@ def resume(
     config: Config = None,
     context: Context = None,
     db: Db = None,
+    broker: Broker = None,
 ) -> None:
     """Go on with a thread, and print the outcome as JSON."""
     settings = Settings(json_text(config), json_text(context))
     reply = None if answer is None else json_text(answer)
     edits = {} if replace is None else plain.parse_object(json_text(replace), "--set")
-    with _open(target, db) as workspace:
+    with _open(target, db, broker) as workspace:
         history = workspace.record.history(thread)
         checkpoint = None if origin is None else history.find(origin).n
         answers = _answers(reply, recorded.questions_at(history, checkpoint))
@@ -84,9 +86,9 @@ def resume(
         _report(workspace.record.history(thread))
 
 
-def _open(target: str, db: str | None) -> Workspace:
+def _open(target: str, db: str | None, broker: str | None) -> Workspace:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return Workspace(find_target(target), db, origin="cli", watch=False, echo=True)
+    return Workspace(find_target(target), db, broker=broker, origin="cli", watch=False, echo=True)
 
 
 def _open_questions(workspace: Workspace, thread: str) -> list[Question]:
@@ -109,7 +111,7 @@ def _answers(text: str | None, questions: list[Question]) -> dict[str, str]:
 
 def _wait(workspace: Workspace, thread: str) -> None:
     try:
-        live = workspace.wait(thread)
+        live = _relay(workspace, thread) if workspace.has_team else workspace.wait(thread)
     except KeyboardInterrupt:
         print(f"Stopping. Go on later with: resume --thread {thread}", file=sys.stderr)
         workspace.stop(thread)
@@ -117,6 +119,24 @@ def _wait(workspace: Workspace, thread: str) -> None:
         raise typer.Exit(130) from None
     if live.refusal:
         raise UsageError(live.refusal)
+
+
+def _relay(workspace: Workspace, thread: str) -> Live:
+    """Waits, and shows what nodes printed on the worker's host as each is stored."""
+    found, notice = workspace.record.thread(thread), ""
+    shown = found.last if found else 0
+    while True:
+        live = workspace.wait(thread, 0.25)
+        if live.notice not in ("", notice):
+            print(f"{live.notice} (The run waits. Ctrl-C stops it.)", file=sys.stderr)
+        notice = live.notice
+        if workspace.record.thread(thread) is not None:
+            for task in workspace.record.history(thread).task_rows(after=shown):
+                shown = task.n
+                for output in task.output if task.status != "answered" else ():
+                    print(output.text, end="\n" * (output.stream == "log"), file=sys.stderr)
+        if not live.working:
+            return live
 
 
 def _report(history: History) -> None:

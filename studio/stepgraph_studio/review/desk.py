@@ -1,10 +1,12 @@
 """The one object that review pages work through. It keeps the queue fresh and decisions moving."""
 
+import contextlib
 import logging
 import threading
 from collections.abc import Callable
 from typing import Self
 
+from stepgraph.errors import DisconnectedError
 from stepgraph.record.decisions import Decisions
 from stepgraph_studio.review import deciding
 from stepgraph_studio.review.courier import Courier
@@ -79,7 +81,9 @@ class Desk:
             try:
                 self.courier.deliver()
                 if has_changed and self._listeners:
-                    self.catch_up()
+                    # Pages must hear of an outage too. Its end is a change, and wakes us again.
+                    with contextlib.suppress(DisconnectedError):
+                        self.catch_up()
                     for listener in list(self._listeners.values()):
                         listener()
             except Exception:  # Decisions must go on being carried out, whatever failed once.

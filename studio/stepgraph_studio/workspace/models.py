@@ -107,6 +107,8 @@ class Live(Struct, frozen=True):
     gates: tuple[HeldGate, ...] = ()
     refusal: str = ""
     """Why the last call was refused, such as input that fails the schema."""
+    notice: str = ""
+    """Why a run that was sent to a team's workers stands still."""
 
     @property
     def working(self) -> bool:

@@ -100,6 +100,12 @@ class Skip(Struct, frozen=True):
 Query: TypeAlias = Evaluate | Try | Stacks | Edit | PutItem
 
 
+class FindSecrets(Message, frozen=True):
+    """Asks which settings could not be recorded. Only a worker knows the values of `.env`."""
+
+    settings: Settings
+
+
 class Open(Message, frozen=True):
     """A worker's first command."""
 
@@ -125,6 +131,8 @@ class Order(Message, frozen=True):
     skip: Skip | None = None
     decided: bool = False
     """Whether to carry out the thread's stored decisions instead. No breakpoint holds those."""
+    ticket: str = ""
+    """Its id in the record, if it came from there. Another worker may then have begun it."""
 
 
 class Proceed(Message, frozen=True):
@@ -153,7 +161,7 @@ class Retire(Message, frozen=True):
 
 class Ask(Message, frozen=True):
     id: int
-    query: Query
+    query: Query | FindSecrets
 
 
 Command: TypeAlias = Open | Order | Proceed | Halt | Breakpoints | Retire | Ask
@@ -220,6 +228,19 @@ class Ended(RunEvent, frozen=True):
     moved: bool = False
     """Whether it left only to go on in a newer worker."""
     seen: int = 0
+    unsettled: bool = False
+    """Whether the refusal lies with the record and not the order, so that a later try may work."""
+
+
+class Progress(RunEvent, frozen=True):
+    """All that the other events say, at once. It is how a team's worker reports."""
+
+    begun: bool = False
+    tasks: tuple[RunningTask, ...] = ()
+    gates: tuple[HeldGate, ...] = ()
+    held: bool = False
+    seen: int = 0
+    notice: str = ""
 
 
 class Exited(Message, frozen=True):

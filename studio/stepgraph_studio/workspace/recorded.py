@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from stepgraph.errors import UsageError
+from stepgraph.errors import DisconnectedError, UsageError
+from stepgraph.record import secrets
 from stepgraph.record.history import History, Moment
 from stepgraph.record.models import EDIT, START, Checkpoint, Question, Run, node_path
 from stepgraph_studio.analysis import plain
@@ -58,6 +59,20 @@ def ran_after(history: History, n: int) -> list[NodePath]:
     return list(dict.fromkeys(paths))
 
 
+def was_cut_short(history: History) -> bool:
+    """Whether the last run ended for a reason that lies outside the graph."""
+    thread, error = history.thread, history.runs()[-1].error
+    if thread.status == "failed" and error is not None and error.type == "WorkerExited":
+        return not any(task.status == "failed" for task in history.moment().tasks.values())
+    return thread.status == "running" or thread.reason == "stopped" or lost_its_record(history)
+
+
+def lost_its_record(history: History) -> bool:
+    """Whether the last run failed only because the database was away."""
+    error = history.runs()[-1].error if history.thread.status == "failed" else None
+    return error is not None and error.type == DisconnectedError.__name__
+
+
 def run_to_follow(history: History, n: int | None) -> Run | None:
     """The run whose settings hold at a checkpoint, or at the tip."""
     runs = [run for run in history.runs() if run.kind != "edit"]
@@ -80,6 +95,17 @@ def require_settings(history: History, given: Settings) -> None:
             f"The run had settings that are never recorded: {', '.join(missing)}. Give them again "
             "in the context or config, as null to use a default or go without."
         )
+
+
+def unstorable_settings(settings: Settings) -> list[str]:
+    """The names of those that are secret."""
+    config, context = parse_settings(settings)
+    names: list[str] = []
+    for section in ("configurable", "metadata"):
+        secrets.storable(config.pop(section, {}), section, names)
+    secrets.storable(config, "config", names)
+    secrets.storable(context, "context", names)
+    return names
 
 
 def parse_settings(settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -6,6 +6,7 @@ from stepgraph.errors import ThreadBusyError
 from stepgraph.record.decisions import Decisions
 from stepgraph.record.history import History
 from stepgraph.record.models import LAST_ROW, Thread
+from stepgraph.record.orders import Orders
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import waiting
 
@@ -19,6 +20,7 @@ def expired(record: Record, before: float, graphs: Sequence[str] = ()) -> list[T
         for thread in reversed(finished)
         if thread.updated < before
         and thread.id not in deciding
+        and Orders(record.db).open_on(thread.id) is None
         and not _hides_a_wait(record, thread)
     ]
 
@@ -28,6 +30,8 @@ def remove(record: Record, thread: Thread) -> bool:
     try:
         with record.db.claims.lend(thread.id), record.db.writing(thread.id):
             if record.thread(thread.id) != thread or Decisions(record.db).errands(thread.id):
+                return False
+            if Orders(record.db).open_on(thread.id) is not None:
                 return False
             record.delete(thread.id)
     except ThreadBusyError:

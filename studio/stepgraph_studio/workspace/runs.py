@@ -33,6 +33,7 @@ class Active:
     queued: Order | None = None
     gates: tuple[HeldGate, ...] = ()
     tasks: dict[str, RunningTask] = field(default_factory=dict)
+    notice: str = ""
 
     def live(self) -> Live:
         tasks = tuple(self.tasks.values())
@@ -40,13 +41,22 @@ class Active:
             return Live("starting" if self.queued else "stopping", tasks)
         if self.held:
             return Live("held", tasks, self.gates)
-        return Live("running" if self.begun else "starting", tasks, self.gates)
+        return Live("running" if self.begun else "starting", tasks, self.gates, notice=self.notice)
+
+    def progress(self, seen: int) -> protocol.Progress:
+        thread, tasks = self.order.place.thread, tuple(self.tasks.values())
+        return protocol.Progress(thread, self.begun, tasks, self.gates, self.held, seen)
 
     def follow(self, event: protocol.RunEvent) -> None:
         self.begun = True
         match event:
             case protocol.Gates() if event.seen == self.sent:
                 self.gates, self.held = event.gates, event.held
+            case protocol.Progress():
+                self.begun, self.notice = event.begun, event.notice
+                self.tasks = {task.id: task for task in event.tasks}
+                if event.seen >= self.sent:  # Another studio may have sent some too.
+                    self.gates, self.held, self.sent = event.gates, event.held, event.seen
             case protocol.TaskStarted():
                 self.tasks[event.task.id] = event.task
             case protocol.TaskEnded():
@@ -76,7 +86,7 @@ class Runs:
         self.active: dict[str, Active] = {}
         self._signals, self._lock = signals, signals.changed
         self._dispatch, self._enforce = dispatch, enforce
-        self._refusals: dict[str, str] = {}
+        self._ends: dict[str, protocol.Ended] = {}
         self._graphs: dict[str, str] = {}
         self._settings: dict[str, Settings] = {}
         self._breakpoints: dict[str, frozenset[NodePath]] = {}
@@ -85,7 +95,10 @@ class Runs:
     def live(self, thread: str) -> Live:
         with self._lock:
             active = self.active.get(thread)
-            return active.live() if active else Live(refusal=self._refusals.get(thread, ""))
+            return active.live() if active else Live(refusal=self.last_end(thread).refusal)
+
+    def last_end(self, thread: str) -> protocol.Ended:
+        return self._ends.get(thread) or protocol.Ended(thread)
 
     def wait(self, thread: str, timeout: float | None) -> Live:
         with self._lock:
@@ -108,6 +121,9 @@ class Runs:
                 self._settings[thread] = known
             return known
 
+    def forget_settings(self, thread: str) -> None:
+        self._settings.pop(thread, None)
+
     def breakpoints(self, graph: str) -> frozenset[NodePath]:
         return self._breakpoints.get(graph, frozenset())
 
@@ -127,16 +143,23 @@ class Runs:
             self._watches[graph] = watches
             self.set_breakpoints(graph, self.breakpoints(graph))
 
+    def only_steers(self, order: Order) -> bool:
+        """Whether it is just Step or Continue for a run that is under way."""
+        active = self.active.get(order.place.thread)
+        if active is None or active.halt is not None:
+            return False
+        return order == Order(replace(active.order.place, checkpoint=None), step=order.step)
+
     def submit(self, order: Order) -> None:
         with self._lock:
             active = self.active.get(order.place.thread)
             if active is None:
                 self._begin(order)
-            elif active.halt is None and _only_proceeds(order, active.order):
-                self._proceed(active, order.step)
+            elif self.only_steers(order):
+                self.proceed(active, order.step)
             elif active.queued is None and (active.held or active.halt):
                 active.queued = order
-                self._halt(active, stop=False)
+                self.halt(active, stop=False)
             else:
                 raise _busy(order.place.thread)
             self._signals.notify()
@@ -147,11 +170,16 @@ class Runs:
         order = replace(active.order, breakpoints=self.breakpoints(graph))
         worker.send(replace(order, watches=self.watches(graph)))
 
+    def adopt(self, order: Order, worker: Worker) -> None:
+        """Takes in a run that someone else has handed to this worker."""
+        self.active[order.place.thread] = Active(order, worker=worker)
+        self._graphs[order.place.thread] = order.place.graph
+
     def stop(self, thread: str) -> None:
         with self._lock:
             if (active := self.active.get(thread)) is not None:
                 active.queued = None
-                self._halt(active, stop=True)
+                self.halt(active, stop=True)
                 self._signals.notify()
 
     def let_go(self, thread: str) -> None:
@@ -160,17 +188,18 @@ class Runs:
             if (active := self.active.get(thread)) is not None:
                 if not (active.held or active.halt):
                     raise _busy(thread)
-                self._halt(active, stop=False)
+                self.halt(active, stop=False)
                 self._lock.wait_for(lambda: self.active.get(thread) is not active)
 
-    def halt_all(self) -> None:
+    def halt_all(self, *, only_held: bool = False) -> None:
         for active in list(self.active.values()):
-            active.queued = None
-            self._halt(active, stop=not active.held)
+            if active.held or not only_held:
+                active.queued = None
+                self.halt(active, stop=not active.held)
 
     def forget(self, thread: str) -> None:
         with self._lock:
-            for memory in (self._refusals, self._graphs, self._settings):
+            for memory in (self._ends, self._graphs, self._settings):
                 memory.pop(thread, None)
             self._signals.notify()
 
@@ -184,7 +213,7 @@ class Runs:
 
     def end(self, ended: protocol.Ended) -> None:
         active = self.active.pop(ended.thread)
-        self._refusals[ended.thread] = ended.refusal
+        self._ends[ended.thread] = ended
         missed = ended.halted and ended.seen < active.sent
         if active.queued is not None:
             self._begin(active.queued)
@@ -196,14 +225,14 @@ class Runs:
         self._graphs[order.place.thread] = order.place.graph
         self._dispatch()
 
-    def _proceed(self, active: Active, step: bool) -> None:
+    def proceed(self, active: Active, step: bool) -> None:
         active.order = replace(active.order, step=step)
         if active.worker is not None:
             active.sent += 1
             active.held, active.gates = False, ()
             active.worker.send(protocol.Proceed(active.order.place.thread, step))
 
-    def _halt(self, active: Active, stop: bool) -> None:
+    def halt(self, active: Active, stop: bool) -> None:
         thread = active.order.place.thread
         if active.halt is None:
             active.halt = protocol.Halt(thread, stop)
@@ -212,10 +241,6 @@ class Runs:
             else:
                 active.worker.send(active.halt)
                 self._enforce(active)
-
-
-def _only_proceeds(order: Order, current: Order) -> bool:
-    return order == Order(replace(current.place, checkpoint=None), step=order.step)
 
 
 def _busy(thread: str) -> ThreadBusyError:

@@ -25,6 +25,7 @@ from stepgraph_studio.workspace.runs import Active, Runs
 from stepgraph_studio.workspace.signals import POLL_SECONDS, Signals
 
 T = TypeVar("T")
+HOLD_SECONDS = 30.0
 _NODE_GRACE = 0.3
 """Seconds that a stopped run's nodes get to end by themselves."""
 _LAST_GRACE = 2.0
@@ -41,7 +42,11 @@ class Supervisor:
         start: Callable[[protocol.Listener], Worker],
         *,
         watch: bool,
+        recover: Callable[[Record, Active, Failure], str] = recovery.close_run,
     ) -> None:
+        self.remote: Worker | None = None
+        """A team's workers. If it is set, runs go there, and only queries stay on this machine."""
+        self._close_run = recover
         self.catalog = Catalog()
         self.runs = Runs(signals, self._dispatch, self._enforce)
         self._opening, self._record, self._start, self._watch = opening, record, start, watch
@@ -63,11 +68,13 @@ class Supervisor:
     def close(self) -> None:
         with self._lock:
             self._closing = True
-            self.runs.halt_all()
-            self._lock.wait_for(lambda: not self.runs.active)
+            self.runs.halt_all(only_held=self.remote is not None)
+            self._lock.wait_for(lambda: self.remote or not self.runs.active)
             for worker in self._workers:
                 worker.kill()
             self._lock.wait_for(lambda: not self._workers)
+        if self.remote is not None:
+            self.remote.kill()
 
     def wait_loaded(self, timeout: float | None) -> None:
         with self._lock:
@@ -101,7 +108,7 @@ class Supervisor:
 
     def ask(
         self,
-        query: protocol.Query,
+        query: protocol.Query | protocol.FindSecrets,
         kind: type[T],
         graph: str | None = None,
         cancelled: threading.Event | None = None,
@@ -130,8 +137,12 @@ class Supervisor:
             raise UsageError(reply.refusal)
         return msgspec.msgpack.decode(reply.body, type=kind)
 
-    def _running(self, query: protocol.Query) -> Worker | None:
+    def _running(self, query: object) -> Worker | None:
         active = self.runs.active.get(query.thread) if isinstance(query, protocol.Stacks) else None
+        if active and self.remote:
+            raise UsageError(
+                "The node runs on one of the team's workers, so it cannot be seen into."
+            )
         return active.worker if active else None
 
     def _abandon(self, number: int) -> None:
@@ -163,6 +174,8 @@ class Supervisor:
     def _dispatch(self) -> None:
         for thread, active in list(self.runs.active.items()):
             graph = active.order.place.graph
+            if active.worker is None and self.remote is not None:
+                self.runs.assign(active, self.remote)
             if active.worker is None and self._current is None:
                 self._replace()
             if active.worker is None and not self.catalog.is_loading(graph):
@@ -180,7 +193,8 @@ class Supervisor:
                 worker.kill()
 
     def _enforce(self, active: Active) -> None:
-        threading.Thread(target=self._see_halted, args=(active,), daemon=True).start()
+        if self.remote is None:  # A team's worker sees to it itself.
+            threading.Thread(target=self._see_halted, args=(active,), daemon=True).start()
 
     def _see_halted(self, active: Active) -> None:
         """A thread cannot be killed, so a node that does not end costs its whole worker."""
@@ -271,6 +285,6 @@ class Supervisor:
 
     def _recover(self, active: Active, cause: Failure) -> str:
         try:
-            return recovery.close_run(self._record, active, cause)
+            return self._close_run(self._record, active, cause)
         except StepgraphError as error:
             return f"{cause.message} {error}"

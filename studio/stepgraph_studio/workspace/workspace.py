@@ -34,7 +34,9 @@ from stepgraph_studio.workspace.probes import Probes
 from stepgraph_studio.workspace.process import LocalWorker
 from stepgraph_studio.workspace.project import Project, open_record
 from stepgraph_studio.workspace.signals import Signals
-from stepgraph_studio.workspace.supervisor import Supervisor
+from stepgraph_studio.workspace.supervisor import HOLD_SECONDS, Supervisor
+from stepgraph_studio.workspace.team.broker import Broker
+from stepgraph_studio.workspace.team.remote import Remote
 from stepgraph_studio.workspace.watches import parse as parse_watch
 
 
@@ -43,7 +45,8 @@ class Workspace:
 
     `Workspace(find_project(path))` is the usual call. `watch` reloads saved files, and `echo` sends
     nodes' prints to standard error as well as to the record. A run held in the root graph frees its
-    thread for other processes after `hold_seconds`.
+    thread for other processes after `hold_seconds`. With a `broker`'s URL, runs and decisions go to
+    `stepgraph worker` processes, and go on there when the workspace closes.
     """
 
     def __init__(
@@ -51,15 +54,17 @@ class Workspace:
         project: Project,
         db: str | None = None,
         *,
+        broker: str | None = None,
         origin: Origin = "studio",
         watch: bool = True,
         echo: bool = False,
-        hold_seconds: float = 30,
+        hold_seconds: float = HOLD_SECONDS,
         debug_port: int | None = None,
         start_worker: Callable[[protocol.Listener], protocol.Worker] = LocalWorker,
     ) -> None:
         if debug_port is not None:
             check_debug_port(debug_port)
+        reached = Broker(broker) if broker else None
         self.project = project
         self.record: Record = open_record(project, db)
         self._origin: Origin = origin
@@ -70,6 +75,9 @@ class Workspace:
             opening, self.record, self._signals, start_worker, watch=watch
         )
         self._runs = self._supervisor.runs
+        self._remote = reached and Remote(reached, self.record, self._signals, self._runs)
+        self._supervisor.remote = self._remote
+        self.has_team = self._remote is not None
         self.store = Items(self.record, self._supervisor, self._signals.notify)
         """The long-term store."""
         self.probes = Probes(
@@ -81,7 +89,7 @@ class Workspace:
         """Watches, trials of one node, and the stacks of running ones."""
 
     def close(self) -> None:
-        """Leaves every run paused where it is, and ends the workers."""
+        """Leaves this machine's runs paused where they are, and ends its workers."""
         self._supervisor.close()
         self._signals.close()
         self.record.close()
@@ -170,6 +178,7 @@ class Workspace:
         self._signals.notify()
 
     def delete(self, thread: str) -> None:
+        self._adopt(thread)
         self._runs.let_go(thread)
         self.record.delete(thread)
         self._runs.forget(thread)
@@ -194,7 +203,7 @@ class Workspace:
         plain.parse(input, "The input")
         thread = thread or str(uuid.uuid4())
         place = self._place(thread, graph, checkpoint, settings)
-        self._supervisor.submit(protocol.Order(place, input=input, step=step))
+        self._submit(protocol.Order(place, input=input, step=step))
         return thread
 
     def resume(
@@ -220,22 +229,25 @@ class Workspace:
         if not self._runs.has_run(thread):
             recorded.require_settings(self.record.history(thread), place.settings)
         order = protocol.Order(place, answers=dict(answers or {}), afresh=afresh, step=step)
-        self._supervisor.submit(order)
+        self._submit(order)
 
     def carry_out(self, thread: str) -> None:
         """Acts on the decisions that the record holds for a thread, and stores their outcomes."""
         place = replace(self._place(thread, None, None, None), origin="review")
-        self._supervisor.submit(protocol.Order(place, decided=True))
+        self._submit(protocol.Order(place, decided=True))
 
     def stop(self, thread: str) -> None:
         """Pauses a run. A node that does not end at once is ended with its worker."""
+        self._adopt(thread)
         self._runs.stop(thread)
 
     def live(self, thread: str) -> Live:
+        self._adopt(thread)
         return self._runs.live(thread)
 
     def wait(self, thread: str, timeout: float | None = None) -> Live:
         """Blocks until the thread is held or idle, or the time is up."""
+        self._adopt(thread)
         return self._runs.wait(thread, timeout)
 
     def breakpoints(self, graph: str) -> frozenset[NodePath]:
@@ -253,6 +265,11 @@ class Workspace:
         watches = tuple(watches)
         for watch in watches:
             parse_watch(watch.expression)
+            if watch.pause and self.has_team:
+                raise UsageError(
+                    "A watch is code, and no code is sent to a team's workers, so it cannot pause "
+                    "their runs. Use a breakpoint, or open the studio without a broker."
+                )
         self._runs.set_watches(graph, watches)
 
     def skip(self, thread: str, checkpoint: int, task: str, output: str) -> None:
@@ -262,7 +279,7 @@ class Workspace:
         if not self._runs.has_run(thread):
             recorded.require_settings(self.record.history(thread), place.settings)
         skip = protocol.Skip(checkpoint, task, output)
-        self._supervisor.submit(protocol.Order(place, step=True, skip=skip))
+        self._submit(protocol.Order(place, step=True, skip=skip))
 
     def missing_settings(self, thread: str) -> list[str]:
         """What a resume must be given in `settings`, such as `context.api_key`."""
@@ -305,10 +322,33 @@ class Workspace:
     ) -> int:
         """Replaces keys in a new checkpoint, and returns its number. An old one is forked."""
         edit = protocol.Edit(self._place(thread, graph, checkpoint, settings), dict(texts))
+        self._adopt(thread)
         self._runs.let_go(thread)
         saved = self._supervisor.ask(edit, protocol.Edited, edit.place.graph)
         self._signals.notify()
         return saved.checkpoint
+
+    def _adopt(self, thread: str) -> None:
+        if self._remote is not None:
+            self._remote.adopt(thread)
+
+    def _submit(self, order: protocol.Order) -> None:
+        place = order.place
+        self._adopt(place.thread)
+        if self._remote is not None and not self._runs.only_steers(order):
+            self._refuse_secrets(place)
+            self._remote.require(place.graph, patient=not order.decided)
+        self._supervisor.submit(order)
+
+    def _refuse_secrets(self, place: protocol.Place) -> None:
+        query = protocol.FindSecrets(place.settings)
+        if place.settings != Settings() and (names := self._supervisor.ask(query, list[str])):
+            self._runs.forget_settings(place.thread)
+            raise UsageError(
+                f"A run reaches the workers through the record, which never holds secrets: "
+                f"{', '.join(names)}. Leave them out, and let the graph read them from the "
+                "workers' environment or .env."
+            )
 
     def _place(
         self, thread: str, graph: str | None, checkpoint: int | None, settings: Settings | None

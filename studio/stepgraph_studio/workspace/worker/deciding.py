@@ -7,19 +7,18 @@
 
 from typing import Any
 
-from stepgraph.errors import StepgraphError, ThreadBusyError
+from stepgraph.errors import CodecError, DisconnectedError, RecordError, StepgraphError
 from stepgraph.record import codec
 from stepgraph.record.decisions import Decisions, Errand, Outcome, Plan
 from stepgraph.record.history import History
-from stepgraph.record.models import EDIT, START, PauseReason, Status
+from stepgraph.record.models import EDIT, START, PauseReason
 from stepgraph.record.secrets import scrub
 from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Request, Runner
 from stepgraph_studio.analysis import plain, waiting
-from stepgraph_studio.workspace.worker import leaves, typed
+from stepgraph_studio.workspace import recorded
+from stepgraph_studio.workspace.worker import leaves, taking_up, typed
 
-_MOST_RESUMES = 4
-"""A run that keeps taking its process down is given up after this many."""
 _MOVED_ON = "The run had moved on before the decision could be carried out."
 
 
@@ -64,11 +63,13 @@ class Carrier:
         refusal = ""
         try:
             self._act(errands, history)
-        except ThreadBusyError:
-            raise
         except (StepgraphError, ValueError) as error:  # The second is a node's own validator.
+            if isinstance(error, RecordError) and not isinstance(error, CodecError):
+                raise  # It says nothing about the decision, which waits for the next try.
             refusal = scrub("\n".join(map(str, leaves.misfits(error))) or str(error))
         history = self._history()
+        if not refusal and recorded.lost_its_record(history):
+            raise DisconnectedError(f"The run lost its connection to {self._record.db.name}.")
         if not refusal and history.thread.reason == "stopped":
             return False
         unanswered = {wait.key for wait in waiting.questions(history, history.moment())}
@@ -89,26 +90,18 @@ class Carrier:
         if plan.edits and not runs:
             self._edit(plan, history)
             history = self._history()
-        resumes = sum(run.kind == "resume" for run in runs)
-        if resumes and not _was_cut_short(history):
+        if any(run.kind == "resume" for run in runs) and not recorded.was_cut_short(history):
             return
         moment = history.moment()
-        # A resume passes whatever pause it starts at, so one that nobody has seen must end here.
-        unseen = any(
-            item.checkpoint.opened > begun or (not plan.question and item.key not in plan.nodes)
+        # An edit may have led to a pause other than the one that was approved.
+        rerouted = (runs or plan.edits) and any(
+            not plan.question and item.key not in plan.nodes
             for item in waiting.guarded(moment, self._runner.describe())
-            if runs or plan.edits
         )
-        if unseen:
-            self._close("paused", "before")
-        elif moment.root is None or not moment.root.due:
-            self._close("finished")
-        elif resumes >= _MOST_RESUMES:
-            self._close("failed")
-        else:
-            unanswered = {wait.key for wait in waiting.questions(history, moment)}
-            answers = {e.plan.question: _answer(e.plan) for e in errands if e.item in unanswered}
-            self._runner.resume(self._request, answers or None)
+        unanswered = {wait.key for wait in waiting.questions(history, moment)}
+        answers = {e.plan.question: _answer(e.plan) for e in errands if e.item in unanswered}
+        hold: PauseReason = "before" if rerouted else ""
+        taking_up.go_on(self._record, self._runner, self._request, begun, answers, hold)
 
     def _edit(self, plan: Plan, history: History) -> None:
         checkpoint = history.checkpoint(plan.checkpoint)
@@ -124,25 +117,10 @@ class Carrier:
         finally:
             self._request.checkpoint = None
 
-    def _close(self, status: Status, reason: PauseReason = "") -> None:
-        journal = self._record.journal(self._request.thread, self._history().thread.runtime)
-        last = journal.history.runs()[-1]
-        journal.run = last if last.ended is None else None
-        journal.end(status, reason)
-        journal.flush()
-
 
 def _answer(plan: Plan) -> Any:
     given = plain.parse(plan.answer, "The answer")
     return typed.fit(given, codec.decode(plan.like), path="answer") if plan.like else given
-
-
-def _was_cut_short(history: History) -> bool:
-    """Whether the last run ended for a reason that lies outside the graph."""
-    thread, error = history.thread, history.runs()[-1].error
-    if thread.status == "failed" and error is not None and error.type == "WorkerExited":
-        return not any(task.status == "failed" for task in history.moment().tasks.values())
-    return thread.status == "running" or thread.reason == "stopped"
 
 
 def _outcome(history: History, errand: Errand) -> tuple[Outcome, str]:

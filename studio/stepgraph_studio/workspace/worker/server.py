@@ -2,16 +2,18 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable
 
 import msgspec
+from msgspec.structs import replace
 
-from stepgraph.errors import StepgraphError
+from stepgraph.errors import DisconnectedError, StepgraphError
 from stepgraph.record.failures import failure_of
 from stepgraph.record.secrets import scrub
 from stepgraph.record.store import Record
-from stepgraph_studio.workspace import protocol
-from stepgraph_studio.workspace.worker import attaching, leaves, queries, running
+from stepgraph_studio.workspace import protocol, recorded
+from stepgraph_studio.workspace.worker import attaching, leaves, queries, running, taking_up
 from stepgraph_studio.workspace.worker.deciding import Carrier
 from stepgraph_studio.workspace.worker.loading import Loader
 from stepgraph_studio.workspace.worker.output import Capture
@@ -22,7 +24,7 @@ from stepgraph_studio.workspace.worker.stepping import Stepper
 class Server:
     def __init__(self, opening: protocol.Open, send: Callable[[protocol.Event], None]) -> None:
         self._opening, self._send = opening, send
-        self._record = Record(opening.db)
+        self._record = _open_patiently(opening.db)
         self._capture = Capture(opening.echo)
         self._loader = Loader(opening.project, self._record, send)
         self._steppers: dict[str, Stepper] = {}
@@ -57,7 +59,7 @@ class Server:
         threading.Thread(target=work, name="stepgraph-run").start()
 
     def _run(self, order: protocol.Order, stepper: Stepper) -> None:
-        refusal = ""
+        refusal, unsettled = "", False
         try:
             with contextlib.ExitStack() as stack:
                 runner, request = stack.enter_context(running.opened(self._loader, order.place))
@@ -68,20 +70,36 @@ class Server:
                     stepper.stand_in = StandIn(runner, history, order.skip)
                 if order.decided:
                     Carrier(self._record, runner, request).carry_out()
+                elif order.ticket:
+                    taking_up.carry_out_once(self._record, order, runner, request)
                 else:
                     running.carry_out(order, runner, request)
         except BaseException as error:
             refusal = _explain(error)
+            unsettled = taking_up.is_unsettled(self._record, order, error)
         del self._steppers[order.place.thread]
-        self._send(stepper.ended(refusal))
+        self._send(replace(stepper.ended(refusal), unsettled=unsettled))
 
     def _answer(self, ask: protocol.Ask) -> None:
         try:
-            body = msgspec.msgpack.encode(queries.answer(self._loader, self._capture, ask.query))
+            body = msgspec.msgpack.encode(
+                recorded.unstorable_settings(ask.query.settings)
+                if isinstance(ask.query, protocol.FindSecrets)
+                else queries.answer(self._loader, self._capture, ask.query)
+            )
         except BaseException as error:
             self._send(protocol.Reply(ask.id, refusal=_explain(error)))
         else:
             self._send(protocol.Reply(ask.id, body))
+
+
+def _open_patiently(db: str) -> Record:
+    """The parent has opened it already, so a server that does not answer is only away."""
+    while True:
+        try:
+            return Record(db)
+        except DisconnectedError:
+            time.sleep(0.5)
 
 
 def _explain(error: BaseException) -> str:
