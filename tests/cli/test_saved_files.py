@@ -1,13 +1,12 @@
 """A project saved by another editor or system gives what a clean one gives."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 
 from stepgraph.errors import UsageError
 from stepgraph_studio.analysis import plain
+from tests.commands import stepgraph
 
 FILES = {
     "langgraph.json": """{
@@ -68,17 +67,7 @@ def test_marks_line_ends_scripts_and_spaces_change_nothing(tmp_path, runtime, en
     for name, text in FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text.replace("RUNTIME", module), encoding, newline=newline)
-    command = [
-        sys.executable,
-        "-m",
-        "stepgraph_studio",
-        "run",
-        "агент",
-        "--input",
-        "@entrée 1.json",
-    ]
-    done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stderr
+    done = stepgraph(folder, "run", "агент", "--input", "@entrée 1.json")
     assert json.loads(done.stdout)["values"]["lines"] == ["你好, world", "Zürich", "Çay ☕: 6 €"]
 
 
