@@ -52,6 +52,7 @@ def test_a_draft_is_edited_by_keyboard_and_shown_as_a_diff_before_it_goes(office
     review.press("e")
     expect(review.field("Draft")).to_be_focused()
     review.page.keyboard.type(" team")
+    expect(review.item.get_by_role("combobox")).to_have_count(0)
     review.field("Copies").fill("two")
     review.field("Amount").fill("9.10")
     review.press("Control+Enter")
@@ -146,6 +147,9 @@ def test_a_response_schema_becomes_a_form_with_objects_lists_and_enums(office, r
     expect(review.field("Label")).to_be_focused()
     review.field("Label").fill("Books")
     review.field("Weight").fill("2.5")
+    expect(review.field("Deliver on")).to_have_attribute(
+        "placeholder", "A date, such as 2030-01-31"
+    )
     review.field("Deliver on").fill("2031-05-06")
     review.click("Send answer")
     expect(review.field("City")).to_be_focused()
@@ -222,6 +226,48 @@ def test_the_middlewares_batch_takes_one_decision_for_each_call(office, review):
     for text in ("Refunded 89.0 for A-1", "Refunded 40.0 for A-2", "Too late", "Paid by hand"):
         assert text in results
     assert results.count("Refunded") == 2
+
+
+def test_a_batch_is_worked_one_by_one_from_the_keyboard(office, review):
+    thread = office.start("langgraph-batched", said("Refund C-1 C-2 C-3 C-4 C-5"))
+    review.find(thread)
+    expect(review.rows).to_contain_text("C-1 · Amount: 89.0 · Notify: Yes")
+    approve = review.item.get_by_role("button", name="Approve")
+    for button in approve.all():
+        review.press("Enter")
+        expect(button).to_be_focused()
+    review.press("Control+Enter")
+    expect(review.item.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    review.press("Enter")
+    expect(approve.last).to_have_attribute("aria-pressed", "true")
+    expect(approve.last).to_be_focused()
+    review.press("Control+Enter")
+    review.expect_done()
+    assert len(tool_results(office, thread)) == 5
+
+
+def test_a_long_draft_hides_no_amount_and_the_item_has_the_keyboard(office, review):
+    review.find(office.start("stepgraph-mail", {"draft": "A line.\n" * 80}))
+    expect(review.item.get_by_text("12.50")).to_be_in_viewport()
+    review.page.reload()
+    expect(review.item).to_be_focused()
+
+
+def test_a_tab_keeps_its_item_when_the_console_restarts(office, page):
+    threads = [office.start("stepgraph-mail", thread=f"restart-{n}") for n in (1, 2)]
+    with Console(office.folder, office.db) as console:
+        page.goto(console.reviewers("--add", "Patient desk"))
+        review = ReviewPage(page)
+        review.find("restart-", 2)
+        review.press("j")
+        expect(review.item).to_contain_text(threads[1])
+        console.stop()
+        expect(page.get_by_text("The connection is lost")).to_be_visible()
+        console.start()
+        expect(page.get_by_text("The connection is lost")).to_be_hidden()
+        review.press("a")
+        review.expect_done()
+    assert [office.effects(thread) for thread in threads] == [[], ["sent"]]
 
 
 def test_the_middlewares_single_calls_are_separate_items(office, review):

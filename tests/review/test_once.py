@@ -10,7 +10,9 @@ import pytest
 from stepgraph_studio.review import deciding
 from stepgraph_studio.review.desk import Desk
 from stepgraph_studio.review.requests import Choice
+from stepgraph_studio.workspace import Workspace, find_project
 from tests.review import racing
+from tests.review.office import Office
 from tests.workspace.projects import until
 
 RACES = 50
@@ -31,18 +33,23 @@ def tell(children, line):
     return sorted(child.stdout.readline().strip() for child in children)
 
 
-def test_of_two_processes_that_approve_at_once_one_wins(office, workspace, runtime):
-    threads = [office.start(f"{runtime}-twice") for _ in range(RACES)]
-    place = ("review", office.folder, office.db)
-    with process(*place) as one, process(*place) as other:
+def test_of_two_processes_that_approve_at_once_one_wins(tmp_path, source, runtime):
+    with contextlib.closing(Office(tmp_path, [runtime], db=source)) as office:
+        threads = [office.start(f"{runtime}-twice") for _ in range(RACES)]
+        place = ("review", office.folder, office.db)
+        with (
+            Workspace(find_project(str(tmp_path)), source, watch=False) as workspace,
+            process(*place) as one,
+            process(*place) as other,
+        ):
+            for thread in threads:
+                [item] = office.items(thread)
+                assert tell([one, other], f"{thread} {item.key}") == ["read", "read"]
+                assert tell([one, other], "go") == ["lost", "won"]
+            until(workspace, lambda: not office.decisions.threads_with_errands())
         for thread in threads:
-            [item] = office.items(thread)
-            assert tell([one, other], f"{thread} {item.key}") == ["read", "read"]
-            assert tell([one, other], "go") == ["lost", "won"]
-        until(workspace, lambda: not office.decisions.threads_with_errands())
-    for thread in threads:
-        assert office.effects(thread) == ["sent"]
-        assert [made.outcome for made in office.decisions.search(thread)] == ["waiting"]
+            assert office.effects(thread) == ["sent"]
+            assert [made.outcome for made in office.decisions.search(thread)] == ["waiting"]
 
 
 @posix

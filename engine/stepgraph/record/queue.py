@@ -59,6 +59,10 @@ class Queue:
         sql = f"select {_LISTED} from sg_queue where {test} order by since, item limit ? offset ?"
         return [Entry(*row) for row in self._db.rows(sql, *parameters, limit, offset)]
 
+    def entry(self, item: str) -> Entry | None:
+        sql = f"select {_LISTED} from sg_queue where item = ? and kind <> 'aside'"
+        return next((Entry(*row) for row in self._db.rows(sql, item)), None)
+
     def count(self, wanted: Filter) -> int:
         test, parameters = _where(wanted)
         return int(self._db.rows(f"select count(*) from sg_queue where {test}", *parameters)[0][0])

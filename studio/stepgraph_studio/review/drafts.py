@@ -58,6 +58,8 @@ class PartDraft:
         if declared := schema.get("properties"):
             own = inferred.get("properties", {})
             better = {k: own[k] for k, v in declared.items() if k in own and schemas.is_vague(v)}
+            if self._request.form == "pause":  # A decimal's schema would offer "number or text".
+                better |= {k: v for k, v in own.items() if v.get("format") == "decimal"}
             schema["properties"] = {**declared, **better}
         return Form(schema if declared else inferred, root, plain.to_plain(part.editable))
 

@@ -57,6 +57,12 @@ class Control:
     def options(self) -> list[str]:
         return [str(readable(choice)) or "None" for choice in self.choices]
 
+    @property
+    def example(self) -> str:
+        """How to write the value, where text of any kind will not do."""
+        form = _FORMATS.get(self.schema.get("format", ""))
+        return label(form[1]) if form else ""
+
     def walk(self) -> Iterator["Control"]:
         yield self
         for part in self.parts:

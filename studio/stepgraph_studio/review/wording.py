@@ -8,6 +8,7 @@ from stepgraph_studio.analysis.plain import to_plain
 from stepgraph_studio.analysis.values import spell
 
 _GIST = 140
+_BARE = re.compile(r"Yes|No|[-+.,:\d]+")
 
 
 def label(name: object) -> str:
@@ -70,5 +71,18 @@ def texts(value: Any) -> Iterator[str]:
 
 def gist(value: Any) -> str:
     """A line that tells one readable value from another."""
-    line = " · ".join(filter(None, (" ".join(text[: 2 * _GIST].split()) for text in texts(value))))
+    line = " · ".join(filter(None, _phrases(value, "")))
     return line if len(line) <= _GIST else f"{line[: _GIST - 1]}…"
+
+
+def _phrases(value: Any, name: str) -> Iterator[str]:
+    """A figure, or a yes or no, says nothing without its name."""
+    if isinstance(value, str):
+        text = " ".join(value[: 2 * _GIST].split())
+        yield f"{name}: {text}" if name and _BARE.fullmatch(text) else text
+    elif isinstance(value, dict):
+        for key, part in value.items():
+            yield from _phrases(part, storable(label(key)))
+    else:
+        for part in value:
+            yield from _phrases(part, name)

@@ -90,7 +90,8 @@ class Session:
                     *(act.fields.get(name, "") for name in Filter.__struct_fields__)
                 )
                 self.limit, self.recalled = _PAGE, None
-                self._show(None)
+                # A page that has connected again goes on with the item that it shows.
+                self._show(self.desk.inbox.queue.entry(act.item) if act.action == "open" else None)
             case "view":
                 self.view = "log" if act.value == "log" else "queue"
                 self.filter, self.limit, self.recalled = Filter(), _PAGE, None

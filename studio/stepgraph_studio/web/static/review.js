@@ -45,7 +45,6 @@ class Console {
     if (update.away) return (this.retry = setTimeout(() => this.line.send({ action: "refresh" }), 2000));
     const { root, regions } = this, moved = update.current !== this.state.current;
     this.state = update;
-    if (moved && regions.item.contains(this.focused())) regions.item.focus();
     for (const [name, html] of Object.entries(update.regions)) fill(regions[name], html);
     root.dataset.view = update.view;
     root.querySelector(".total").textContent = update.waiting.toLocaleString();
@@ -61,6 +60,7 @@ class Console {
     if ("dialog" in update.regions) this.toggleDialog();
     if (moved) {
       regions.item.scrollTop = 0;
+      if (!regions.dialog.open && !this.filters.contains(this.focused())) regions.item.focus();
       this.settle(regions.actions);
     } else if (update.acted && "item" in update.regions && !regions.dialog.open) this.guide();
     this.showTimes();
@@ -86,11 +86,15 @@ class Console {
     let target;
     if (action === "send") target = item.querySelector(".fault")?.parentElement.querySelector(`${FIELDS}, button`);
     if (action.startsWith("choose")) target = value ? section?.querySelector(FIELDS) : item;
+    if (action === "choose" && value === "approve") {
+      target = item.querySelector(".verbs:not(:has([aria-pressed=true])) button");
+    }
     if (action === "add") {
       const group = [...section.querySelectorAll("[data-action=add]")].find((one) => one.dataset.value === value);
       target = group?.parentElement.previousElementSibling?.querySelector(FIELDS);
     }
     target?.focus();
+    target?.closest(".control, .part")?.scrollIntoView({ block: "nearest" });
     if (target?.localName === "textarea") target.selectionStart = target.value.length;
   }
 
