@@ -13,6 +13,8 @@ from stepgraph_studio.analysis.values import as_message, fields_of, items_of, re
 _NAMED = 3
 """Of nodes or keys, how many are named before the rest are counted."""
 _QUOTED = 40
+_LAMBDA = "condition"
+"""The name that both runtimes give a router that has none."""
 
 
 def sentence(history: History, step: Step, changes: StepChanges, ahead: Sequence[Pending]) -> str:
@@ -105,7 +107,7 @@ def _choices(step: Step) -> Iterator[str]:
         if why.kind not in ("route", "goto"):
             continue
         who = why.router if why.kind == "route" else why.source
-        who = who if who.isidentifier() and who != START else "the router"
+        who = who if who.isidentifier() and who not in (START, _LAMBDA) else "the router"
         if payload is not None:
             sent[who, target] += 1
         else:

@@ -4,9 +4,11 @@ Expressions are Jinja's, in its sandbox, over plain data: a lesson runs no code 
 """
 
 import contextlib
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from decimal import Decimal
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateError, Undefined, meta, nodes
@@ -99,6 +101,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 
 
 _environment = _Environment(undefined=StrictUndefined)
+_NUMBER = re.compile(r"-?(\d+|\d{1,3}(,\d{3})+)(\.\d+)?")
 _NAMES = [field.name for field in fields(Facts)]
 
 
@@ -144,14 +147,20 @@ def spoken(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(item, str | int | float) for item in value):
         return ", ".join(map(spoken, value)) or "nothing"
     if isinstance(value, float):
-        return f"{value:g}"
+        return f"{value:.12g}"
     return value if isinstance(value, str) else "nothing" if value is None else plain.to_text(value)
 
 
 def is_right(guess: str, actual: str) -> bool:
-    """Case, spacing and quotes around the whole do not count."""
-    one, other = ("".join(text.strip(" \"'“”[]").casefold().split()) for text in (guess, actual))
-    return one == other
+    """Case, spacing, quotes and the way a number is written do not count."""
+    return _essence(guess) == _essence(actual)
+
+
+def _essence(text: str) -> str | Decimal:
+    if _NUMBER.fullmatch(text := text.strip()):
+        return Decimal(text.replace(",", ""))
+    bare = re.sub(r"""[\s"'“”\[\]]""", "", text).casefold()
+    return Decimal(bare) if _NUMBER.fullmatch(bare) and "," not in bare else bare
 
 
 @dataclass(slots=True, frozen=True)

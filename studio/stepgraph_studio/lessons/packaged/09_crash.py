@@ -20,7 +20,7 @@ def charge(state):
 def ship(state):
     time.sleep(0.5)
     print("Packing")
-    time.sleep(1.5)
+    time.sleep(2.5)
     return {"shipped": True}
 
 

@@ -54,6 +54,7 @@ class LessonSession(Session):
             has_ended = course.advance()
         except StepgraphError as error:
             self.problem, has_ended = str(error), True
+            self.is_editing = course.card.cue.code  # It did not load, and needs mending.
         take = course.take
         if take.graph != self.info.id:
             self.info = self.workspace.graph(take.graph)

@@ -89,6 +89,5 @@ def _component() -> Any:
         "stepgraph_lesson",
         html=assets.debugger_html(),
         css=assets.debugger_css() + assets.read("code_area.css", "learn.css"),
-        js=assets.debugger_js()
-        + assets.read("code_area.js", "editor.js", "learn.js", "line.js", "component.js"),
+        js=assets.live_js() + assets.read("code_area.js", "editor.js", "learn.js"),
     )
