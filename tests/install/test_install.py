@@ -42,6 +42,12 @@ def test_an_installed_copy_runs_a_sample_outside_the_checkout(tmp_path, source):
     # Folders named in a .pth file do not have their own read, so the checkout stays out of reach.
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
 
+    studio = CHECKOUT / "studio"
+    for folder in ("lessons/packaged", "web/static", "web/templates") if source is wheel else ():
+        files = (studio / "stepgraph_studio" / folder).glob("*.*")
+        assert [f.name for f in files if not (packages / f.relative_to(studio)).is_file()] == []
+    assert len(list(packages.glob("stepgraph_studio/lessons/packaged/*.md"))) == 11
+
     sample = packages / "stepgraph_studio" / "sample_graphs" / "refund.py"
     given = json.dumps({"order_id": "A-1001", "message": "It arrived broken."})
     command = [Path(paths["scripts"], "stepgraph"), "run", sample, "--input", given]
