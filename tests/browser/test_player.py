@@ -119,6 +119,25 @@ def test_a_subgraph_plays(debug, download, play):
         assert_same(debug, player)
 
 
+def test_a_failed_run_shows_why(debug_once, download, play):
+    debug_once.open("unruly").run({"text": "raise"}, "failed")
+    player = play(export(debug_once, download))
+    player.wait("failed in misbehave")
+    player.press("Last")
+    expect(player.panel).to_contain_text("ValueError: no good")
+    assert_same(debug_once, player)
+
+
+def test_a_long_conversation_opens_whole(debug_once, download, play):
+    said = [f"Message {n}." for n in range(20)]
+    debug_once.open("chat").run({"messages": [{"role": "user", "content": text} for text in said]})
+    player = play(export(debug_once, download))
+    player.tab("State")
+    expect(player.panel.locator(".message")).to_have_count(12)
+    player.panel.get_by_role("button", name="earlier messages").click()
+    expect(player.panel.locator(".message .text")).to_have_text(said)
+
+
 def test_text_stays_text_in_the_player(debug_once, download, play):
     debug_once.open("echoing").run({"text": HOSTILE})
     player = play(export(debug_once, download))

@@ -91,7 +91,7 @@ def read_lesson(file: Path) -> Lesson:
     if not file.with_suffix(".py").is_file():
         raise UsageError(f"{file.name} needs its graph file, {file.stem}.py, beside it.")
     blocks = [t for t in MarkdownIt().disable("lheading").parse("\n".join(lines)) if not t.level]
-    spans = [(token, *token.map) for token in blocks if token.map]
+    spans = [(token, token.map[0], token.map[1]) for token in blocks if token.map]
     titles = [start for token, start, _ in spans if token.tag == "h1"]
     starts = [start for token, start, _ in spans if token.tag == "h2"]
     if not titles or not starts or titles[0] > starts[0]:

@@ -1,7 +1,7 @@
 """Values for a player, which has no server to ask for what a panel cut off.
 
-Nothing is rendered twice: neither a value that a step left alone, nor the items that a list had
-before it grew. So a step costs about what it changed, in time as well as in size.
+Neither a value that a step left alone, nor the items that a key's list had before it grew, are
+rendered again. Any other changed value is, and `Fragments` then finds what is new in it.
 """
 
 import re
