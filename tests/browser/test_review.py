@@ -180,6 +180,32 @@ def test_a_plain_question_is_answered_and_never_rejected(office, review, runtime
     assert office.values(thread)["got"] is False
 
 
+def test_each_of_a_threads_questions_is_its_own_item(office, review, runtime):
+    thread = office.start(f"{runtime}-several")
+    review.find(thread, 2)
+    for title, answer in (("First left?", "L"), ("First right?", "R"), *[("Sure?", "yes")] * 2):
+        review.rows.filter(has_text=title).first.get_by_role("button").click()
+        expect(review.item.get_by_role("heading")).to_have_text(title)
+        key = review.item.locator("article").get_attribute("data-item")
+        review.field("Answer").fill(answer)
+        review.press("Control+Enter")
+        expect(review.page.locator(f"[data-id='{key}']")).to_have_count(0)
+        review.expect_done()
+    assert sorted(office.values(thread)["log"]) == ["left: L yes", "right: R yes"]
+
+
+def test_the_queue_is_live_and_filtered_by_workflow_and_kind(office, review):
+    review.find(office.start("stepgraph-mail", thread="sorted"))
+    office.start("langgraph-mail", thread="sorted-other")
+    office.start("langgraph-plain", thread="sorted-question")
+    expect(review.rows).to_have_count(3)
+    review.page.get_by_role("combobox", name="Kind", exact=True).select_option("Approvals")
+    expect(review.rows).to_have_count(2)
+    review.page.get_by_role("combobox", name="Workflow").select_option("langgraph-mail")
+    expect(review.rows).to_contain_text(["sorted-other"])
+    expect(review.rows).to_have_count(1)
+
+
 def test_an_agent_inbox_request_gets_a_reply(office, review, runtime):
     thread = office.start(f"{runtime}-inbox")
     review.find(thread)

@@ -1,12 +1,11 @@
 import random
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stepgraph.errors import RecordError
 from stepgraph.record.codec import encode
-from stepgraph.record.store import Record
 from tests.record.kinds import seeded
 
 
@@ -28,16 +27,15 @@ def stored_bytes(record):
     return record.db.rows("select sum(length(data)) from sg_values")[0][0]
 
 
-@seeded
+@settings(seeded, suppress_health_check=list(HealthCheck))
 @given(st.lists(st.lists(st.integers(0, 6), max_size=8), min_size=1, max_size=12), st.randoms())
-def test_every_version_is_read_back_in_any_order(versions, rng):
-    record = Record(":memory:")
+def test_every_version_is_read_back_in_any_order(record, versions, rng):
     versions = [[text(n, 60) for n in version] for version in versions]
     pairs = list(zip(store_all(record, versions), versions, strict=True))
     rng.shuffle(pairs)
     history = record.history("t")
     assert [history.value(ref) for ref, _ in pairs] == [version for _, version in pairs]
-    record.close()
+    record.delete("t")
 
 
 def test_a_growing_list_costs_little_more_than_its_last_version(record):
