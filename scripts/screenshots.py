@@ -1,5 +1,7 @@
-"""Makes docs/images/*.png from the samples. Run it as `python -m scripts.screenshots`."""
+"""Makes docs/images/*.png. Run it as `python -m scripts.screenshots`."""
 
+import json
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -37,6 +39,29 @@ def tool_chat(debug: DebugPage) -> None:
     expect(debug.panel.get_by_role("table")).to_have_count(2)
 
 
+def fourth_attempt(debug: DebugPage) -> None:
+    debug.open("retry").field("parcel").fill("box")
+    debug.press("Run", "finished")
+    debug.field("Add a watch").fill("attempts > 3")
+    debug.field("Add a watch").press("Enter")
+    debug.press("first true at 4")
+    debug.tab("Why")
+
+
+def growing_prompt(debug: DebugPage) -> None:
+    debug.open("musing").field("Message").fill("Why is the sky blue?")
+    debug.press("Send", "finished")
+    debug.tab("Cost")
+
+
+def planted(folder: Path) -> Path:
+    shutil.copy(SAMPLES.parent / "tests" / "browser" / "planted.py", folder)
+    graphs = {name: f"./planted.py:{name}" for name in ("retry", "musing")}
+    (folder / "langgraph.json").write_text(json.dumps({"graphs": graphs}))
+    return folder
+
+
+BUG_SHOTS = {"why-route": (fourth_attempt, "light"), "why-cost": (growing_prompt, "dark")}
 SHOTS = {
     "debug-light": (forked_revision, "light"),
     "debug-dark": (forked_revision, "dark"),
@@ -50,16 +75,19 @@ def main() -> None:
         chromium = find_chromium(playwright) or sys.exit(NO_CHROMIUM)
         browser = playwright.chromium.launch(executable_path=chromium)
         expect.set_options(timeout=30_000)
-        with Studio(SAMPLES, Path(folder) / "runs.db") as studio:
-            for name, (arrange, scheme) in SHOTS.items():
-                size = {"width": 1280, "height": 720}
-                page = browser.new_page(viewport=size, color_scheme=scheme, device_scale_factor=1.5)
-                arrange(DebugPage(page, studio))
-                expect(page.get_by_role("combobox", name="Thread")).not_to_have_value("")
-                page.mouse.move(0, 0)
-                page.wait_for_timeout(1000)
-                page.screenshot(path=IMAGES / f"{name}.png")
-                page.close()
+        for project, shots in ((SAMPLES, SHOTS), (planted(Path(folder)), BUG_SHOTS)):
+            with Studio(project, Path(folder) / f"{project.name}.db") as studio:
+                for name, (arrange, scheme) in shots.items():
+                    size = {"width": 1280, "height": 720}
+                    page = browser.new_page(
+                        viewport=size, color_scheme=scheme, device_scale_factor=1.5
+                    )
+                    arrange(DebugPage(page, studio))
+                    expect(page.get_by_role("combobox", name="Thread")).not_to_have_value("")
+                    page.mouse.move(0, 0)
+                    page.wait_for_timeout(1000)
+                    page.screenshot(path=IMAGES / f"{name}.png")
+                    page.close()
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ RUNTIMES = ("stepgraph", "langgraph")
 _LANGGRAPH = """\
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.runtime import Runtime
-from langgraph.types import interrupt"""
+from langgraph.types import Command, Send, interrupt"""
 
 
 def for_runtime(source, runtime):

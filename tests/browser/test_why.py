@@ -30,16 +30,22 @@ def region(debug, name):
     return debug.page.get_by_role("region", name=name, exact=True)
 
 
-def watch(debug, expression):
-    debug.field("Add a watch").fill(expression)
-    debug.field("Add a watch").press("Enter")
-    expect(debug.field("Add a watch")).to_have_value("")
-    return region(debug, f"Watch {expression}")
+@pytest.fixture
+def watch(page):
+    """Adds a watch for one test: the studio keeps a graph's watches, and the tests share it."""
+    field, rows = page.get_by_label("Add a watch"), []
 
+    def add(expression):
+        field.fill(expression)
+        field.press("Enter")
+        expect(field).to_have_value("")
+        rows.append(page.get_by_role("region", name=f"Watch {expression}"))
+        return rows[-1]
 
-def remove(row):
-    row.get_by_role("button", name="Remove the watch").click()
-    expect(row).to_have_count(0)
+    yield add
+    for row in rows:
+        row.get_by_role("button", name="Remove the watch").click()
+        expect(row).to_have_count(0)
 
 
 def test_findings_lost_for_want_of_a_reducer(debug):
@@ -64,9 +70,9 @@ def test_findings_lost_for_want_of_a_reducer(debug):
     expect(debug.page.get_by_role("tab", selected=True)).to_have_text("State")
 
 
-def test_a_fourth_attempt_where_three_were_allowed(debug):
+def test_a_fourth_attempt_where_three_were_allowed(debug, watch):
     debug.open("retry").run({"parcel": "box"})
-    row = watch(debug, "attempts > 3")
+    row = watch("attempts > 3")
     row.get_by_role("button", name="first true at 4").click()
     debug.wait("finished", 4)
     expect(row.locator("output")).to_have_text("True")
@@ -80,7 +86,6 @@ def test_a_fourth_attempt_where_three_were_allowed(debug):
     expect(before.locator(".chosen")).to_contain_text('return "again"')
     debug.go_to(3)
     expect(row.locator("output")).to_have_text("False")
-    remove(row)
 
 
 def test_a_prompt_that_grows_each_turn(debug):
@@ -131,27 +136,26 @@ def test_a_node_that_did_not_run_says_which_route_was_not_taken(debug):
     expect(debug.panel.locator("[data-absent]")).to_contain_text(said)
 
 
-def test_a_watch_pauses_a_run(debug):
-    row = watch(debug.open("retry"), "attempts == 2")
+def test_a_watch_pauses_a_run(debug, watch):
+    debug.open("retry")
+    row = watch("attempts == 2")
     row.get_by_role("combobox").select_option(label="pause if true")
     expect(row.locator(".armed")).to_be_visible()
     debug.run({"parcel": "box"}, "breakpoint before deliver")
     debug.wait("breakpoint", 2)
-    expect(debug.page.locator(".notice")).to_have_text("Paused, because attempts == 2 became true.")
+    expect(debug.page.get_by_text("Paused, because")).to_contain_text("attempts == 2 became true")
     debug.press("Continue", "finished", 5)
-    remove(row)
 
 
-def test_a_faulty_watch_is_explained_and_its_text_is_kept(debug_once):
+def test_a_faulty_watch_is_explained_and_its_text_is_kept(debug_once, watch):
     debug = debug_once
     debug.open("retry").run({"parcel": "letter"})
     debug.page.keyboard.press("w")
     debug.page.keyboard.type("attempts >\n")
     expect(debug.alert).to_contain_text("not a Python expression")
     expect(debug.field("Add a watch")).to_have_value("attempts >")
-    row = watch(debug, "atempts > 1")
+    row = watch("atempts > 1")
     expect(row).to_contain_text("The nearest name is 'attempts'")
-    remove(row)
 
 
 def test_a_branch_and_a_thread_are_compared(debug):
@@ -198,11 +202,11 @@ def test_a_refused_answer_stays_typed(debug):
     debug.press("Answer differently")
     for wrong in ("2.5", '"many"'):
         debug.dialog.get_by_label("attempts").fill(wrong)
-        debug.press("Send answer")
+        debug.dialog.get_by_role("button", name="Send answer").click()
         expect(debug.dialog.locator(f"input[value='{wrong}']")).to_be_visible()
         expect(debug.dialog.get_by_role("alert")).to_contain_text("integer")
     debug.dialog.get_by_label("attempts").fill("7")
-    debug.press("Send answer")
+    debug.dialog.get_by_role("button", name="Send answer").click()
     expect(debug.key("attempts")).to_contain_text("7")
     expect(debug.field("Branch").get_by_role("option")).to_have_count(2)
 

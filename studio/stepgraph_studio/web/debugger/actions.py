@@ -188,7 +188,7 @@ def ask_again(session: Session, act: Act) -> None:
 @action
 def confirm_answer(session: Session, act: Act) -> None:
     dialog = open_dialog(session, AnswerDialog)
-    typed, branch = {**dialog.typed, **act.fields}, session.branch
+    typed, branch = {**dialog.typed, **act.fields}, session.trail.branch
     if (text := dialog.form.read(typed)) is None:
         raise UsageError("Fill in an answer first.")
     _resume(session, act, dialog.checkpoint, answers={dialog.form.id: text})

@@ -25,6 +25,8 @@ class Investigation:
             "checks": Tab("checks", "Checks", self._checks),
         }
         """These two take a tab's place on demand, and have no button among the tabs."""
+        self.is_local = not workspace.has_team
+        """Whether runs are in this studio's own worker, the only one that can be probed."""
         self.followed = ""
         """The id of the running task whose stack is shown."""
         self._workspace = workspace
@@ -55,8 +57,9 @@ class Investigation:
 
     def regions(self, scene: Scene, live: Live) -> dict[str, str]:
         tripped = dict.fromkeys(gate.watch for gate in live.gates if gate.watch)
+        rows = self.watches.rows
         return {
-            "watches": render("probes", "watches", self.watches.rows, len(scene.steps)),
+            "watches": render("probes", "watches", rows, len(scene.steps), self.is_local),
             "watch_form": render("probes", "watch_form", self.watches_added),
             "tripped": render("probes", "tripped", tripped),
             "checks": render("probes", "checks_button", self._report),

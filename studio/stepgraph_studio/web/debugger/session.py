@@ -56,7 +56,7 @@ class Session:
         self.error = ""
         self.awaiting = ""
         """The last order that this page gave, whose refusal it should show."""
-        self.if_refused: tuple[Dialog, int | None, int] | None = None
+        self.if_refused: tuple[Dialog, int, int] | None = None
         """The dialog that gave that order, to open again, with its branch and checkpoint."""
         self.investigation = Investigation(workspace)
         self.go: int | None = None

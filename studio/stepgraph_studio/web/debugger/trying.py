@@ -107,9 +107,9 @@ def skip_node(session: Session, act: Act) -> None:
     output, subject = act.fields.get("skip", dialog.output), dialog.subject
     session.workspace.skip(session.thread_id, dialog.checkpoint, subject.task_id, output)
     html = _html(session, dialog.subjects, dialog.chosen, output)
-    again = replace(dialog, html=html, output=output, inquiry=None), session.branch, act.checkpoint
+    again = replace(dialog, html=html, output=output, inquiry=None)
     follow(session, "step")
-    session.if_refused = again
+    session.if_refused = again, session.trail.branch, act.checkpoint
 
 
 def _html(session: Session, subjects: dict[str, Subject], chosen: str, output: str) -> str:

@@ -49,13 +49,19 @@ def _picker(
 ) -> None:
     # The key holds what is shown, so the box starts afresh whenever the debugger has moved.
     key = f"{label}-{hash((current, names.get(current)))}"
+
+    def changed() -> None:
+        # Between quick reruns, Streamlit may report the old value of a box that has gone.
+        if (chosen := st.session_state.get(key) or "") != current:
+            choose(chosen)
+
     st.selectbox(
         label,
         names,
         index=list(names).index(current) if current in names else None,
         format_func=names.__getitem__,
         key=key,
-        on_change=lambda: choose(st.session_state[key] or ""),
+        on_change=changed,
         placeholder="Open an earlier thread" if names else "No threads yet",
         label_visibility="collapsed",
         width=width,
