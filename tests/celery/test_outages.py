@@ -90,8 +90,9 @@ def test_messages_hold_only_an_id_and_lost_ones_are_sent_again(team, workspace, 
     until(workspace, lambda: "Cannot use the broker" in workspace.live(queued[0]).notice)
     with pytest.raises(BrokerError, match=f"the broker at redis://127.0.0.1:{redis.port}/0"):
         team.start(workspace, "stepgraph-quick")
-    workspace.stop(ahead)  # Stop needs no broker.
+    workspace.stop(ahead)  # Stop needs no broker. The only slot's message cannot be acknowledged.
     assert team.rests(ahead) == ("paused", "stopped")
+    eventually(lambda: f"Thread {ahead!r}" in team.log() and "Cannot use the broker" in team.log())
     redis.start()
     for thread in queued:
         assert team.rests(thread) == ("finished", "")

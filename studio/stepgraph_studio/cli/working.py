@@ -64,5 +64,5 @@ def _log_to_stderr() -> None:
     handler.setFormatter(_Scrubbed("%(asctime)s  %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.basicConfig(level=logging.ERROR, handlers=[handler])
     logging.getLogger("stepgraph_studio").setLevel(logging.INFO)
-    # It would repeat, at each try, what the worker says once about an outage.
-    logging.getLogger("celery.worker.consumer").setLevel(logging.CRITICAL)
+    for name in ("consumer", "request"):  # They repeat what the worker says once of an outage.
+        logging.getLogger(f"celery.worker.{name}").setLevel(logging.CRITICAL + 1)

@@ -10,11 +10,16 @@ from stepgraph.record.store import Record
 from stepgraph_studio.workspace.runs import Active
 
 _STOPPED = Failure("Stopped", "The node was stopped before it finished.")
+_RELEASE_SECONDS = 2.0
+"""A server frees a dead process's claim a moment after its death."""
 
 
 def close_run(record: Record, active: Active, cause: Failure) -> str:
     """Stores the running tasks as failed. If the run had not begun, returns the cause instead."""
     id, stopped = active.order.place.thread, active.halt is not None
+    deadline = time.monotonic() + _RELEASE_SECONDS
+    while record.is_busy(id) and time.monotonic() < deadline:
+        time.sleep(0.01)
     with record.claim(id):
         thread = record.thread(id)
         journal = thread and record.journal(id, thread.runtime)

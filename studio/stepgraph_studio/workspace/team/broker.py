@@ -43,9 +43,11 @@ class Broker:
             accept_content=["json"],
             task_serializer="json",
             task_ignore_result=True,
-            # With these two, a worker takes no more messages than it has free slots.
             task_acks_late=True,
-            worker_prefetch_multiplier=1,
+            # A worker takes messages while it has free slots. A limit on unacknowledged ones would
+            # do the same, but each acknowledgement lost in an outage would cost a slot for good.
+            worker_disable_prefetch=True,
+            worker_prefetch_multiplier=0,
             worker_cancel_long_running_tasks_on_connection_loss=False,
             worker_enable_prefetch_count_reduction=False,
             worker_enable_remote_control=False,

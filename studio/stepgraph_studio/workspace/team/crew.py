@@ -75,9 +75,11 @@ class Crew:
             ready()
             while consumer.is_alive() and not self.leaving.is_set():
                 self._try_round(graphs)
-                self.leaving.wait(_ROUND_SECONDS)
+                time.sleep(_ROUND_SECONDS)  # A signal's handler sets `leaving`, and needs its lock.
             has_failed = not self.leaving.is_set()
             self.leaving.set()
+            for slot in self._slots:
+                slot.wind_down()
             with contextlib.suppress(DisconnectedError):
                 self._roster.remove(self._id)
             with self._hands:

@@ -37,6 +37,7 @@ class Slot:
         )
         self._runs = self.supervisor.runs
         self._may_retry = self._has_died = False
+        self._winding_down: Active | None = None
         self._obeyed = self._seen = 0
         """How many of the order's commands, and of its `Proceed`s, have been passed on."""
 
@@ -53,6 +54,14 @@ class Slot:
         finally:
             self._runs.wait(ticket.thread, None)
             self._runs.forget(ticket.thread)
+
+    def wind_down(self) -> None:
+        """Ends the run before its next step. Unlike Stop, it lets the running nodes finish."""
+        with self._lock:
+            for thread, active in self._runs.active.items():
+                if active.worker and active.halt is None and active is not self._winding_down:
+                    self._winding_down = active
+                    active.worker.send(protocol.Halt(thread, stop=not active.held))
 
     def _is_loaded(self, graph: str) -> bool:
         """A process that started while the database was away has loaded nothing."""
@@ -78,7 +87,6 @@ class Slot:
 
     def _follow(self, ticket: Ticket) -> None:
         thread, reported = ticket.thread, tickets.progress_of(ticket)
-        asked_to_leave: Active | None = None
         while True:
             with self._lock:
                 if self._lock.wait_for(lambda: thread not in self._runs.active, _TICK_SECONDS):
@@ -89,9 +97,8 @@ class Slot:
                     self._obey(latest)
                     if (active := self._runs.active.get(thread)) is None:
                         return
-                    if self._leaving.is_set() and active.worker and active is not asked_to_leave:
-                        asked_to_leave = active  # Unlike Stop, this lets the running nodes finish.
-                        active.worker.send(protocol.Halt(thread, stop=not active.held))
+                    if self._leaving.is_set():
+                        self.wind_down()
                     progress = active.progress(self._seen)
                 if progress != reported:
                     self._orders.report(ticket.id, ticket.worker, tickets.pack(progress))

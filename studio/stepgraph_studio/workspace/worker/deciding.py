@@ -125,10 +125,11 @@ def _answer(plan: Plan) -> Any:
 
 def _outcome(history: History, errand: Errand) -> tuple[Outcome, str]:
     rows = [row for row in history.task_rows(after=errand.begun) if row.node not in (START, EDIT)]
-    done = list(dict.fromkeys(row.node for row in rows if row.status == "done"))
-    ran = f"Ran {', '.join(done)}. " if done else ""
+    # An agent's middleware adds nodes that mean nothing to a reviewer.
+    done = [row.node for row in rows if row.status == "done" and "Middleware." not in row.node]
+    ran = f"Ran {_named(*done)}. " if done else ""
     if errand.plan.end:
-        return "finished", f"The run ended without {', '.join(errand.plan.nodes)}."
+        return "finished", f"The run ended without {_named(*errand.plan.nodes)}."
     if history.thread.status == "finished":
         return "finished", f"{ran}The run finished."
     if history.thread.status == "paused":
@@ -137,4 +138,8 @@ def _outcome(history: History, errand: Errand) -> tuple[Outcome, str]:
     node = next((row.node for row in rows if row.status == "failed"), "The run")
     error = history.runs()[-1].error
     cause = (error.message or error.type) if error else "its process kept ending."
-    return "failed", f"{ran}{node} failed: {cause}"
+    return "failed", f"{ran}{_named(node)} failed: {cause}"
+
+
+def _named(*nodes: str) -> str:
+    return ", ".join(node.replace("_", " ") for node in dict.fromkeys(nodes))
