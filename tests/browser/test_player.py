@@ -125,7 +125,7 @@ def test_a_failed_run_shows_why(debug_once, download, play):
     player.wait("failed in misbehave")
     player.press("Last")
     expect(player.panel).to_contain_text("ValueError: no good")
-    assert_same(debug_once, player)
+    expect(player.panel.get_by_text("Mend the code")).to_be_hidden()
 
 
 def test_a_long_conversation_opens_whole(debug_once, download, play):
