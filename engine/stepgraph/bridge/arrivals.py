@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,7 +81,12 @@ class Report:
         return any(entry.channel not in CONTROL for entry in self.entries)
 
 
-def snapshot(ns: str, checkpoint: Mapping[str, Any], wiring: Wiring) -> Snapshot:
+def snapshot(
+    ns: str,
+    checkpoint: Mapping[str, Any],
+    wiring: Wiring,
+    encode: Callable[[Any, str], bytes] = values.encode,
+) -> Snapshot:
     head = dict(checkpoint)
     channels = dict(head.pop("channel_values"))
     head["channel_versions"] = dict(head["channel_versions"])
@@ -100,7 +105,7 @@ def snapshot(ns: str, checkpoint: Mapping[str, Any], wiring: Wiring) -> Snapshot
             appended[name] = value.base, values.encode([e.value for e in value.entries], where)
         else:
             key = RESULT_KEYS.get(name, name) if functional else name
-            state[key] = values.encode(value.value if kind == "_DeltaSnapshot" else value, where)
+            state[key] = encode(value.value if kind == "_DeltaSnapshot" else value, where)
     schedule = Schedule(head, {}, None, signals, given, sends, functional)
     return Snapshot(ns, schedule, state, appended, wiring, time.time())
 

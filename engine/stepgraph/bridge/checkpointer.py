@@ -100,8 +100,8 @@ class Checkpointer(BaseCheckpointSaver[Any]):
     def _get(self, config: RunnableConfig, visit: Visit | None) -> CheckpointTuple | None:
         thread, ns, alias = _place(config)
         session = self._session(thread)
-        if any(held.arrival.ns == ns for held in session.held.copy()) and visit is not None:
-            session.drain(force=True)
+        if visit is not None and not alias and (session.claims or not ns):
+            return self._load(session, visit)
         if (history := self._history(thread)) is None:
             return None
         line = history.line()
@@ -116,7 +116,22 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             history, row, line if line.holds(row) else history.line(row.branch)
         )
 
+    def _load(self, session: Session, visit: Visit) -> CheckpointTuple | None:
+        """Where a run starts. Its session keeps what is read, to store the next step."""
+        with session.changed:
+            if any(held.arrival.ns == visit.ns for held in session.held):
+                session.drain(force=True)
+            if not session.claims:
+                session.refresh()
+            scribe = session.scribe
+            if not scribe.journal.thread.key or (tip := scribe.tip(visit.ns)) is None:
+                return None
+            visit.loaded = tip.row.alias
+            return reading.from_rows(scribe.history, tip.row, tip.tasks.values())
+
     def _history(self, thread: str) -> History | None:
+        if (session := self._session(thread)).held:
+            session.settle()
         journal = self.record.journal(thread, RUNTIME)
         return journal.history if journal.thread.key else None
 

@@ -40,6 +40,7 @@ class GatedSaver(Checkpointer):
                 place = config_of(self.session.thread, visit.ns, visit.current)
                 self.put_writes(place, [(ERROR, error)], task)
             self.tracer.finish(task)
+        self.session.raise_if_lost()
 
     def _session(self, thread: str) -> Session:
         return self.session

@@ -9,6 +9,7 @@ import dataclasses
 import inspect
 import sys
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -144,6 +145,33 @@ def follow(
         loop.stack.push_async_exit(aleave)
     else:
         loop.stack.push(leave)
+
+
+def save_inline(loop: Any) -> bool:
+    """Has a sync loop call its checkpointer directly: handing a save to a thread costs more than
+    the save does. One that fails is handed over after all, for LangGraph to raise in its own time.
+    """
+    if isinstance(loop, AsyncPregelLoop):
+        return False
+    submit = loop.submit
+    saves = (loop.checkpointer_put_writes, loop._checkpointer_put_after_previous)
+
+    def fail(error: Exception) -> None:
+        raise error
+
+    def call(work: Any, *args: Any, **options: Any) -> Any:
+        if options or work not in saves:
+            return submit(work, *args, **options)
+        done: Future[Any] = Future()
+        try:
+            done.set_result(work(*args))
+        except Exception as error:
+            return submit(fail, error)
+        return done
+
+    loop.submit = call
+    loop.stack.callback(setattr, loop, "submit", submit)
+    return True
 
 
 def is_refusal(error: object) -> bool:

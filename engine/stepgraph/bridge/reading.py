@@ -27,6 +27,10 @@ def config_of(thread: str, ns: str, alias: str | None) -> Any:
 
 
 def checkpoint_tuple(history: History, row: Checkpoint, line: Line) -> CheckpointTuple:
+    return from_rows(history, row, history.step_rows(row, line))
+
+
+def from_rows(history: History, row: Checkpoint, tasks: Iterable[Task]) -> CheckpointTuple:
     schedule, _ = schedule_of(history, row)
     channels = dict(schedule.signals)
     for key, ref in history.refs(row).items():
@@ -39,7 +43,7 @@ def checkpoint_tuple(history: History, row: Checkpoint, line: Line) -> Checkpoin
             s and values.send(s.node, read(history, s.payload, "a Send"), s.timeout)
             for s in schedule.sends
         ]
-    ledgers = ledgers_of(history.step_rows(row, line))
+    ledgers = ledgers_of(tasks)
     if row.opened != row.n:  # An edit may have taken tasks away.
         kept = planning.paths(row, schedule)
         ledgers = [x for x in ledgers if x.path in kept or not _is_scheduled(x.path)]

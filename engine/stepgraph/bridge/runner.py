@@ -24,7 +24,14 @@ from stepgraph.bridge.loading import check_version
 from stepgraph.bridge.session import Session
 from stepgraph.bridge.store import adapt
 from stepgraph.bridge.wiring import wiring_of
-from stepgraph.errors import AnswerError, EmptyInputError, InvalidUpdateError, UsageError, suggest
+from stepgraph.errors import (
+    AnswerError,
+    EmptyInputError,
+    InvalidUpdateError,
+    RecordError,
+    UsageError,
+    suggest,
+)
 from stepgraph.graph.schema import converted_keys
 from stepgraph.record import positions
 from stepgraph.record.history import Moment
@@ -234,7 +241,10 @@ class LangGraphRunner:
                 driving.complete(graph.ainvoke(input, config, context=request.context))
         except (Exception, SystemExit) as error:
             outcome = error
-        saver.close()
+        try:
+            saver.close()
+        except RecordError as error:
+            outcome = outcome or error
         with session.writing():
             if saver.halted is not None:
                 session.reason = saver.halted.reason

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.checkpointer import Checkpointer
 from stepgraph.bridge.describe import describe
-from stepgraph.bridge.internals import RUNTIME, Caller
+from stepgraph.bridge.internals import RUNTIME, Caller, save_inline
 from stepgraph.bridge.loading import check_version
 from stepgraph.bridge.session import PATIENCE, Session
 from stepgraph.bridge.visits import Visit
@@ -46,6 +46,10 @@ class Saver(Checkpointer):
         self._shapes: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
     def close(self) -> None:
+        with self._lock:
+            sessions = list(self._sessions.values())
+        for session in sessions:  # A stream may have been left half read.
+            session.settle()
         self.record.close()
 
     def __enter__(self) -> Self:
@@ -86,9 +90,10 @@ class Saver(Checkpointer):
         def start() -> None:
             session.claim()
             self._claiming.add(visit)
-            with session.writing():
+            with session.changed:
                 if visit.open_run is not None:
                     visit.open_run()
+                    session.commit_soon()
                 if visit.current == visit.loaded:
                     session.rewind(visit)
 
@@ -98,21 +103,35 @@ class Saver(Checkpointer):
                     lambda: len(visit.frozen) < _LAG or session.error, PATIENCE
                 )
 
+        if first and visit.loop.durability != "exit":
+            visit.inline = save_inline(visit.loop)
         if first and not visit.ns:
             return start
         return catch_up if len(visit.frozen) >= _LAG else None
 
     def _left(self, session: Session, visit: Visit, error: BaseException | None) -> None:
         with session.changed:
-            is_newest_run = session.visits.get("") is visit
             try:
-                session.leave(visit)
-                if is_newest_run and visit.open_run is None:
-                    with session.writing():
-                        session.end(error or _out_of_steps(visit.loop))
+                if session.visits.get("") is visit and visit.open_run is None:
+                    self._close_run(session, visit, error)
             finally:
-                if visit in self._claiming:
-                    session.release()
+                try:
+                    session.leave(visit)
+                finally:
+                    if visit in self._claiming:
+                        session.release()
+
+    def _close_run(self, session: Session, visit: Visit, error: BaseException | None) -> None:
+        """The run's last rows and its outcome share a commit."""
+        try:
+            session.raise_if_lost()
+            with session.writing():
+                session.leave(visit)
+                session.end(error or _out_of_steps(visit.loop))
+        except Exception as failure:
+            with contextlib.suppress(Exception), session.writing():
+                session.end(error or failure)
+            raise
 
     def _receive(
         self, session: Session, arrival: Snapshot | Report, config: Any, caller: Caller

@@ -2,13 +2,16 @@
 
 LangGraph saves in the background, so a task's writes may arrive before their checkpoint or after
 the next one, and a subgraph's checkpoint before its parent's. An arrival is therefore held until
-all that it builds on is stored. Saving a checkpoint returns only once it is on disk, unless the run
-has already made a later one, or under `durability="exit"`, where a subgraph's has to wait for the
-end of the enclosing run.
+all that it builds on is stored. Under `durability="sync"`, saving a checkpoint returns only once it
+is on disk. Under `"exit"`, a subgraph's has to wait for the end of the enclosing run.
+
+What is ready may also be put off, to share a commit with what follows. It then waits at most
+`_LINGER`, and is stored before this process reads the thread.
 """
 
 import contextlib
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,6 +19,7 @@ from typing import Any, Literal
 from langgraph.errors import GraphBubbleUp
 
 from stepgraph.bridge import task_rows, values
+from stepgraph.bridge.alarm import Alarm
 from stepgraph.bridge.arrivals import Report, Snapshot
 from stepgraph.bridge.describe import RUNTIME
 from stepgraph.bridge.internals import is_refusal
@@ -24,14 +28,15 @@ from stepgraph.bridge.visits import Visit
 from stepgraph.errors import ThreadBusyError
 from stepgraph.record import positions
 from stepgraph.record.failures import failure_of
-from stepgraph.record.models import ROOT_KEY, Failure, Origin, PauseReason, Write
+from stepgraph.record.history import Moment
+from stepgraph.record.models import ROOT_KEY, Failure, Origin, PauseReason, Thread, Write
 from stepgraph.record.store import Record
 
 PATIENCE = 10.0
 """Seconds that a checkpoint waits for writes that are on their way, before it is stored anyhow."""
 
 _LINGER = 0.02
-"""Seconds that a step's last result waits for the step's checkpoint, to share a commit with it."""
+"""Seconds for which a commit may be put off."""
 _BATCH = 16
 """How many checkpoints may share a commit, when a run does not wait for its saves."""
 _STATIC: dict[str, PauseReason] = {"interrupt_before": "before", "interrupt_after": "after"}
@@ -57,6 +62,10 @@ class Session:
         self._origin: Origin = origin
         self._depth = 0
         self._scribe: Scribe | None = None
+        self._alarm = Alarm()
+        self._committed = 0.0
+        self._lost: Exception | None = None
+        """Why a commit that was put off failed, until the run has been told."""
 
     @property
     def scribe(self) -> Scribe:
@@ -76,9 +85,10 @@ class Session:
                         self._catch_up()
                     yield self.scribe
                     self.scribe.journal.flush()
+                self._committed = time.monotonic()
             except BaseException as error:
                 self.error, self._scribe = error, None
-                if run is not None:
+                if run is not None and run.n <= self.scribe.journal.thread.last:
                     self.scribe.journal.run = run
                 raise
             finally:
@@ -101,17 +111,25 @@ class Session:
             raise ThreadBusyError(
                 f"Thread {self.thread!r} is busy with another run. Wait for it to end or pause."
             )
-        stored = self.record.thread(self.thread)
-        known = self._scribe and self._scribe.journal.thread
-        if known and (known.key, known.last) != ((stored.key, stored.last) if stored else (0, 0)):
-            self._scribe = None
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Forgets what was remembered of the thread, if someone else has changed it."""
+        if self._scribe is not None:
+            known, stored = self._scribe.journal.thread, self.record.thread(self.thread)
+            if _version(known) != _version(stored):
+                self._scribe = None
 
     def claim(self) -> None:
         """Runs in one process share the claim: a stream that was left half read may linger."""
         with self.changed:
             if not self.claims:
-                self._catch_up()
                 self.record.db.claims.take(self.thread)
+                try:
+                    self.refresh()
+                except BaseException:
+                    self.record.db.claims.release(self.thread)
+                    raise
             self.claims += 1
 
     def release(self) -> None:
@@ -128,7 +146,7 @@ class Session:
         context: Any = None,
         input: Any = None,
     ) -> None:
-        """Opens a run of the graph with this name and shape. Call it while `writing`."""
+        """Opens a run of the graph with this name and shape. The next commit stores it."""
         self.error, self.reason = None, ""
         run = self.scribe.journal.begin(kind, self._origin, *graph, config, context)
         if kind == "start" and input is not None:
@@ -149,9 +167,10 @@ class Session:
         """Stores an arrival in its turn."""
         held = _Held(arrival)
         with self.changed:
+            self.raise_if_lost()
             self.held.append(held)
             visit = self.visits.get(arrival.ns)
-            if visit is not None and self._is_brought_along(held, visit):
+            if visit is not None and self._is_brought_along(arrival, visit):
                 return
             self.drain()
             if isinstance(arrival, Report) or (visit and visit.loop.durability == "exit"):
@@ -162,15 +181,41 @@ class Session:
             if not held.stored and self.error is not None:
                 raise self.error
 
-    def _is_brought_along(self, held: _Held, visit: Visit) -> bool:
-        """Whether a checkpoint that is on its way will commit this arrival with its own."""
-        arrival = held.arrival
-        if isinstance(arrival, Snapshot):
-            self.changed.notify_all()  # The run may be waiting to get further ahead.
-            return bool(visit.frozen) and len(visit.unsaved) < _BATCH
-        if arrival.alias in visit.unsaved:
+    def _is_brought_along(self, arrival: Snapshot | Report, visit: Visit) -> bool:
+        """Whether a commit that is on its way will store this arrival."""
+        if isinstance(arrival, Report):
+            if arrival.alias in visit.unsaved:
+                return True
+            if ends_step := visit.ends_step(arrival):
+                self.commit_soon()
+            return ends_step
+        self.changed.notify_all()  # The run may be waiting to get further ahead.
+        if len(visit.unsaved) >= _BATCH:
+            return False
+        if visit.inline and visit.loop.durability == "async":
+            self.commit_soon(self._committed)  # So a slow step is stored at once.
             return True
-        return visit.ends_step(arrival) and self.changed.wait_for(lambda: held.stored, _LINGER)
+        return bool(visit.frozen)
+
+    def commit_soon(self, since: float | None = None) -> None:
+        """Has what is held stored in the background, unless something else stores it first."""
+        now = time.monotonic()
+        self._alarm.set((now if since is None else since) + _LINGER - now, self.settle)
+
+    def settle(self) -> None:
+        """Stores what was put off. If that fails, it is the run that is told."""
+        with self.changed:
+            self._alarm.clear()
+            try:
+                if self.held or (self._scribe is not None and self._scribe.journal.dirty):
+                    self.drain()
+            except Exception as error:
+                self._lost = error
+
+    def raise_if_lost(self) -> None:
+        lost, self._lost = self._lost, None
+        if lost is not None:
+            raise lost
 
     def drain(self, *, force: bool = False) -> None:
         with self.changed:
@@ -229,20 +274,24 @@ class Session:
 
     def leave(self, visit: Visit) -> None:
         with self.changed:
-            self.reason = self.reason or _STATIC.get(visit.loop.status, "")
             if self.visits.get(visit.ns) is visit:
-                if not visit.ns and self.held:
-                    self.drain(force=True)
-                    self.held.clear()
-                del self.visits[visit.ns]
-                if visit.ns:
-                    self.scribe.forget(visit.ns)
+                self.reason = self.reason or _STATIC.get(visit.loop.status, "")
+                try:
+                    if not visit.ns:
+                        self._alarm.clear()
+                    if any(not visit.ns or held.arrival.ns == visit.ns for held in self.held):
+                        self.drain(force=not visit.ns)
+                finally:
+                    del self.visits[visit.ns]
+                    if visit.ns:
+                        self.scribe.forget(visit.ns)
+                    else:
+                        self.held.clear()
 
     def end(self, error: BaseException | Failure | None = None, *, cut_short: bool = False) -> None:
         """Closes the run with the status that its rows show. Call it while `writing`."""
         journal = self.scribe.journal
-        journal.flush()
-        moment = journal.history.moment()
+        moment = self._moment()
         passing = isinstance(error, GraphBubbleUp) or is_refusal(error)
         if isinstance(error, Exception | SystemExit) and not passing:
             error = failure_of(error)
@@ -254,3 +303,16 @@ class Session:
             journal.end("paused", self.reason or "stopped")
         else:
             journal.end("finished")
+
+    def _moment(self) -> Moment:
+        """The thread's moment, or only its root if subgraphs cannot change the status."""
+        if (tip := self.scribe.tip("")) is not None:
+            tasks = {id: task for id, task in tip.tasks.items() if id in tip.by_id}
+            moment = Moment(self.scribe.line, {"": tip.row}, tasks)
+            if not tip.row.due or moment.questions():
+                return moment
+        return self.scribe.history.moment()
+
+
+def _version(thread: Thread | None) -> tuple[int, int, int]:
+    return (thread.key, thread.last, thread.branch) if thread else (0, 0, 0)

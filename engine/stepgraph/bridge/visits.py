@@ -7,6 +7,7 @@ from typing import Any
 
 from stepgraph.bridge import arrivals
 from stepgraph.bridge.arrivals import Report, Snapshot
+from stepgraph.bridge.chats import Chats
 from stepgraph.bridge.wiring import wiring_of
 
 
@@ -36,17 +37,19 @@ class Visit:
     """By id, the checkpoints that are encoded and have yet to be saved."""
     unsaved: set[str] = field(default_factory=set)
     """The ids of those, and of the ones that are held."""
+    inline: bool = False
+    """Whether it saves in its own threads, and not in the background."""
+    _chats: Chats = field(default_factory=Chats)
     _newest: str = ""
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def ends_step(self, report: Report) -> bool:
-        """Whether a checkpoint is certain to follow these writes at once."""
+        """Whether a checkpoint, or the end of the whole run, is about to follow these writes."""
         step = self.steps.get(report.alias)
-        is_limited = self.loop.config.get("max_concurrency")  # Waiting would take a needed slot.
-        if step is None or is_limited or report.cached or self.loop.durability == "exit":
+        if step is None or report.error is not None:
             return False
         is_last = len(step.settled) + 1 == len(step.tasks)
-        return is_last and report.has_result and report.error is None
+        return is_last and (report.has_result or not self.ns)
 
     def freeze(self, checkpoint: Mapping[str, Any]) -> None:
         """Encodes a new checkpoint, once: when its save begins, or else before its tasks do.
@@ -56,6 +59,7 @@ class Visit:
         with self._lock:
             if checkpoint["id"] > self._newest:
                 self._newest = checkpoint["id"]
-                snapshot = arrivals.snapshot(self.ns, checkpoint, wiring_of(self.graph))
+                wiring = wiring_of(self.graph)
+                snapshot = arrivals.snapshot(self.ns, checkpoint, wiring, self._chats.encode)
                 self.unsaved.add(self._newest)
                 self.frozen[self._newest] = snapshot
