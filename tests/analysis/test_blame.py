@@ -83,8 +83,9 @@ def test_a_key_that_is_not_there_is_refused(bench):
         Blame(trail, 1, ["data"])
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_each_item_of_a_long_list_is_blamed_on_the_step_that_added_it(seed):
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("within", [(), ("items",)], ids=["key", "field"])
+def test_each_item_of_a_long_list_is_blamed_on_the_step_that_added_it(seed, within):
     dice, lists = random.Random(seed), [[]]
     for step in range(1, 80):
         items = list(lists[-1])
@@ -93,13 +94,14 @@ def test_each_item_of_a_long_list_is_blamed_on_the_step_that_added_it(seed):
         else:
             items += [f"{step} {n} {'x' * 40}" for n in range(dice.randint(1, 3))]
         lists.append(items)
-    trail = recorded(lists)
+    trail = recorded([{"size": len(items), "items": items} if within else items for items in lists])
+    assert [value[:] for *_, value in life(trail, 40, "data", *within)] == lists
     for position in dice.sample(range(20, 80), 12):
         index = dice.randrange(len(lists[position]))
         item = lists[position][index]
         gone = [(at, ["put"], "removed") for at in range(position, 80) if item not in lists[at]]
         born = int(item.split()[0]), ["put"], item
-        assert life(trail, position, "data", str(index)) == [born, *gone[:1]]
+        assert life(trail, position, "data", *within, str(index)) == [born, *gone[:1]]
 
 
 @pytest.mark.parametrize("wrap", [lambda x: x, lambda x: {"inner": x}], ids=["flat", "nested"])

@@ -5,6 +5,7 @@ its author when others are removed ahead of it, and only an item replaced where 
 earlier values.
 """
 
+import functools
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +26,9 @@ from stepgraph_studio.analysis.values import (
     fields_of,
     items_of,
     name_of,
+    narrow,
     read,
+    shared_items,
     unpack,
 )
 
@@ -79,7 +82,8 @@ class Blame:
 
     def value(self, version: Version) -> Any:
         assert version.path is not None and version.ref is not None
-        return _part(unpack(self._series.data(version.ref)), version.path[1:])
+        data, rest = narrow(self._series.data(version.ref), version.path[1:])
+        return _part(unpack(data), rest)
 
     def authors(self, version: Version) -> list[Author]:
         """Of several tasks that wrote the key, those whose write holds this part."""
@@ -116,10 +120,20 @@ class Blame:
         """Each index at which the part differs from the one just passed, with both its paths."""
         path, value = self.path[1:], self._value(start)
         known: bytes | None = codec.encode(_part(value, path))
+        narrowed = functools.lru_cache(maxsize=2)(self._narrowed)
         for index in range(start + way, len(self._refs) if way > 0 else -1, way):
             if known is not None and self._only_grew(index + (way < 0), path):
                 value = None  # Such a version need not be read.
                 continue
+            (old, rest), (new, new_rest) = narrowed(index - way, path), narrowed(index, path)
+            if known is not None and new and rest == new_rest:
+                if old == new or (rest and _is_among(rest[0], shared_items(old, new))):
+                    value = None
+                    continue
+                if not rest:
+                    yield index, path, path
+                    value, known = None, new
+                    continue
             value = self._value(index - way) if value is None else value
             other = self._value(index)
             moved = _follow(value, other, path)
@@ -133,13 +147,21 @@ class Blame:
         if way < 0 and known is not None:
             yield -1, path, None
 
+    def _narrowed(self, index: int, path: Path) -> tuple[bytes, Path]:
+        ref = self._refs[index]
+        return (b"", path) if ref is None else narrow(self._series.data(ref), path)
+
     def _only_grew(self, index: int, path: Path) -> bool:
         """Whether a version only appended to a list that held the item already."""
         before, after = self._refs[index - 1], self._refs[index]
-        if before is None or after is None or not isinstance(path[0], int):
+        if before is None or after is None:
             return False
         grown = self._series.appended(before, after)
-        return grown is not None and path[0] < grown.start
+        return grown is not None and _is_among(path[0], grown.start)
+
+
+def _is_among(step: Any, items: int) -> bool:
+    return isinstance(step, int) and step < items
 
 
 def _resolve(value: Any, names: Sequence[str]) -> Path:

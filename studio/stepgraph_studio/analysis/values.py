@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, overload
 
 import msgspec
 
-from stepgraph.record import codec
+from stepgraph.record import codec, delta
 from stepgraph.record.codec import Foreign
 from stepgraph.record.history import History
 from stepgraph.record.models import Ref
@@ -17,6 +17,8 @@ Path: TypeAlias = tuple[Hashable, ...]
 
 _LONG_LIST_HEADS = (b"\xdc", b"\xdd")  # MessagePack arrays of 16 items or more.
 _split = msgspec.msgpack.Decoder(list[msgspec.Raw])
+_DICT_HEADS = frozenset((*range(0x80, 0x90), 0xDE, 0xDF))
+_split_dict = msgspec.msgpack.Decoder(dict[str, msgspec.Raw])
 _ROLES = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
 
 
@@ -25,10 +27,10 @@ class LongList(Sequence[Any]):
 
     def __init__(self, data: bytes) -> None:
         self.encoded = _split.decode(data)
-        self._body = data[3 if data.startswith(_LONG_LIST_HEADS[0]) else 5 :]
+        self._data = data
 
     def starts_with(self, other: "LongList") -> bool:
-        return self._body.startswith(other._body)
+        return shared_items(self._data, other._data) == len(other)
 
     def __len__(self) -> int:
         return len(self.encoded)
@@ -50,6 +52,26 @@ def read(history: History, ref: Ref) -> Any:
 
 def unpack(data: bytes) -> Any:
     return LongList(data) if data.startswith(_LONG_LIST_HEADS) else codec.decode_inert(data)
+
+
+def narrow(data: bytes, path: Path) -> tuple[bytes, Path]:
+    """Goes down through encoded dicts without decoding them. Gives a part and the path left."""
+    while path and isinstance(step := path[0], str) and data[0] in _DICT_HEADS:
+        try:
+            data, path = bytes(_split_dict.decode(data)[step]), path[1:]
+        except (KeyError, ValueError, msgspec.DecodeError):
+            break
+    return data, path
+
+
+def shared_items(one: bytes, other: bytes) -> int:
+    """Of two encoded long lists, the shorter one's length if the other starts with it, or 0."""
+    shorter, longer = sorted((one, other), key=len)
+    if not (shorter.startswith(_LONG_LIST_HEADS) and longer.startswith(_LONG_LIST_HEADS)):
+        return 0
+    body = memoryview(shorter)[delta.header_size(shorter) :]
+    is_start = longer.startswith(body, delta.header_size(longer))
+    return (delta.list_length(shorter) or 0) if is_start else 0
 
 
 def fields_of(value: Any) -> Mapping[Any, Any] | None:

@@ -88,7 +88,9 @@ def _lines(comparison: Comparison) -> Iterator[int | str]:
         if len(rows) <= _LONGEST_RUN:
             yield from rows
         else:
-            yield from (*rows[:3], f"{count(len(rows) - 6, 'more step')} like these", *rows[-3:])
+            yield from rows[:3]
+            yield f"{count(len(rows) - 6, 'more step')} like these"
+            yield from rows[-3:]
 
 
 def _difference(comparison: Comparison, row: int) -> str:

@@ -57,7 +57,7 @@ def absence_of(view: "StepView | None", key: str) -> routes.Absence | None:
     *scope, node = key.split(":")
     if view is None or tuple(scope) != view.step.scope:
         return None
-    if any(one.node == node for one in (*view.step.ran, *view.step.checkpoint.due)):
+    if node in {task.node for task in view.step.ran} | {d.node for d in view.step.checkpoint.due}:
         return None
     return routes.absence(view.trail, view.position, view.scene.shape, node)
 
