@@ -31,7 +31,8 @@ from tests.services.postgres import Postgres
 from tests.services.redis import Redis
 from tests.workspace.projects import PATIENCE, values
 
-NODE_SECONDS = 0.05
+NODE_SECONDS = 0.2
+"""Long enough that the workers are always busy, and messages wait in Redis."""
 OUTAGE_SECONDS = 2
 STEPS = {
     "guarded": ["first", "second", "send", "last"],
@@ -112,7 +113,7 @@ def run(
         finally:
             over.set()
         tally.seconds = time.perf_counter() - started
-    _count(team, threads, tally)
+    count(team, threads, tally)
     return tally
 
 
@@ -161,7 +162,7 @@ def _await(team: Team, people: list[Any], holds: Callable[[], bool]) -> None:
             starts, since = now, time.monotonic()
 
 
-def _count(team: Team, threads: dict[str, str], tally: Tally) -> None:
+def count(team: Team, threads: dict[str, str], tally: Tally) -> None:
     made = marks(team.folder)
     outcomes = collections.Counter(decision.outcome for decision in team.decisions.every())
     tally.decisions, tally.carried_out = outcomes.total(), outcomes["finished"]

@@ -23,7 +23,7 @@ def test_a_run_is_stepped_followed_stopped_and_taken_up_on_workers(
         debug.press("Step", "paused before wait", 1)
         debug.press("Continue", "running wait")
         expect(page.get_by_text("waiting with [secret]")).to_be_visible()
-        debug.press("Stop", "paused before wait")
+        debug.press("Stop", "stopped in wait")
         debug.press("Continue", "running wait")
 
         team.reaches("c", "wait", times=2)

@@ -9,7 +9,7 @@ from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Request
 from stepgraph_studio.workspace.team import tickets
 from stepgraph_studio.workspace.worker import runtimes, taking_up
-from tests.review.racing import _die_after as die_after
+from tests.review.racing import _die_after
 
 
 def main(file, db):
@@ -31,7 +31,7 @@ def main(file, db):
             runner = runtimes.make_runner(graphs[order.place.graph], record, "graph", None)
             place = order.place
             request = Request(thread=place.thread, checkpoint=place.checkpoint, origin=place.origin)
-            die_after(int(nth))
+            _die_after(int(nth))
             taking_up.carry_out_once(record, order, runner, request)
         except Exception as error:
             print(error, flush=True, end=" ")

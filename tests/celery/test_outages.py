@@ -168,6 +168,10 @@ def test_the_command_line_says_why_it_waits_and_can_be_interrupted(team):
 def test_all_runs_finish_while_everything_is_restarted(tmp_path, postgres, postgres_url, redis):
     with Team(tmp_path, postgres_url, redis.url) as team:
         tally = chaos.run(team, postgres, redis, runs=24, workers=2, slots=1, kills=2)
+        with (tmp_path / "effects.txt").open("a") as effects:  # A repeat would not go unseen.
+            effects.write("run-0 first planted 0\n")
+        chaos.count(team, {"run-0": "stepgraph-guarded"}, planted := chaos.Tally())
+    assert planted.finished_again == 1
     assert (tally.kills, tally.restarts) == (2, 2)
     assert (tally.finished, tally.decisions, tally.carried_out) == (24, 24, 24)
     assert (tally.wrong_results, tally.finished_again) == (0, 0)

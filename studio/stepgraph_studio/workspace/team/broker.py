@@ -1,6 +1,7 @@
 """Celery on Redis. A message holds one order's id, so losing or repeating one does no harm."""
 
 import contextlib
+import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,14 @@ from stepgraph.record import secrets
 _TASK = "stepgraph.order"
 _SECONDS = 5
 """How long Redis may take to answer."""
+_PROBES = {"TCP_KEEPIDLE": 5, "TCP_KEEPALIVE": 5, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 3}
+_KEEPALIVE = {
+    "socket_keepalive": True,
+    "socket_keepalive_options": {
+        getattr(socket, name): value for name, value in _PROBES.items() if hasattr(socket, name)
+    },
+}
+"""Without it, a worker would listen for hours to a server that has vanished without a word."""
 _TLS_FILES = {"ssl_ca_certs", "ssl_certfile", "ssl_keyfile"}
 
 
@@ -37,7 +46,7 @@ class Broker:
             broker_read_url=address,
             broker_write_url=address,
             broker_use_ssl=tls or None,
-            broker_transport_options={**waits, "socket_keepalive": True},
+            broker_transport_options=waits | _KEEPALIVE,
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             accept_content=["json"],
@@ -52,10 +61,13 @@ class Broker:
             worker_enable_prefetch_count_reduction=False,
             worker_enable_remote_control=False,
         )
+        # Celery's pooled connections would wait for ever for Redis to return.
+        self._link = self._app.connection_for_write(transport_options={"max_retries": 0})
         self.check()
 
     def close(self) -> None:
         self._redis.close()
+        self._link.release()
         self._app.close()
 
     def check(self) -> None:
@@ -63,12 +75,11 @@ class Broker:
             self._redis.ping()
 
     def send(self, graph: str, orders: Iterable[str]) -> None:
-        """On a connection of its own, since a pooled one would wait for ever for Redis's return."""
-        once = {"max_retries": 0}
-        with self._explained(), self._app.connection_for_write(transport_options=once) as link:
+        """For one thread at a time."""
+        options = {"queue": _queue(graph), "retry": False, "ignore_result": True}
+        with self._explained():
             for order in orders:
-                options = {"queue": _queue(graph), "retry": False, "ignore_result": True}
-                self._app.send_task(_TASK, [order], connection=link, **options)
+                self._app.send_task(_TASK, [order], connection=self._link, **options)
 
     def waiting(self, graph: str) -> int:
         """How many messages no worker has taken yet."""

@@ -105,7 +105,8 @@ class Remote:
             is_last = self._closed.is_set()
             self._due.clear()
             try:
-                while self._outbox:
+                next_look = time.monotonic() + _FRESH_SECONDS  # A flood must not hide progress.
+                while self._outbox and (is_last or time.monotonic() < next_look):
                     self._deliver(self._outbox[0])
                     self._outbox.popleft()
                 if self._followed and not is_last:
