@@ -31,7 +31,7 @@ def calculate(a: float, operator: Literal["+", "-", "*", "/"], b: float) -> str:
     return f"{a:.12g} {operator} {b:.12g} = {result:.12g}."
 
 
-def converse(messages):
+def converse(messages: list) -> str | list:
     """The offline model's script. Set STEPGRAPH_MODEL to use a real model instead."""
     turn = max(n for n, message in enumerate(messages) if message.type != "tool")
     if results := messages[turn + 1 :]:
@@ -48,7 +48,7 @@ tools = [weather, calculate]
 model = chat_model(converse).bind_tools(tools)
 
 
-def assistant(state: MessagesState):
+def assistant(state: MessagesState) -> dict:
     rules = "You are a concise assistant. Use the tools for weather and arithmetic."
     return {"messages": [model.invoke([("system", rules), *state["messages"]])]}
 

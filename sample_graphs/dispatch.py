@@ -14,13 +14,13 @@ EXAMPLES = {
 
 
 # The offline models' scripts. Set STEPGRAPH_MODEL to use a real model instead.
-def pick_desk(messages):
+def pick_desk(messages: list) -> str:
     clues = {"billing": "charge|invoice|refund|pay|price", "technical": "crash|error|bug|log ?in"}
     ticket = messages[-1].text.lower()
     return next((desk for desk, words in clues.items() if re.search(words, ticket)), "general")
 
 
-def acknowledge(messages):
+def acknowledge(messages: list) -> str:
     need = messages[0].text.rpartition("Ask for ")[2]
     return f'Thank you for writing: "{messages[-1].text}" Please send us {need}'
 
@@ -45,20 +45,20 @@ def classify(state: State) -> Command[Literal["billing", "technical", "general"]
     return Command(update={"category": category}, goto=category)
 
 
-def reply_to(state: State, need: str):
+def reply_to(state: State, need: str) -> dict:
     rules = f"You work at the {state['category']} desk. Reply briefly. Ask for {need}."
     return {"reply": assistant.invoke([("system", rules), ("human", state["ticket"])]).text}
 
 
-def billing(state: State):
+def billing(state: State) -> dict:
     return reply_to(state, "the invoice number")
 
 
-def technical(state: State):
+def technical(state: State) -> dict:
     return reply_to(state, "the app's version and the steps that lead to the fault")
 
 
-def general(state: State):
+def general(state: State) -> dict:
     return reply_to(state, "a good time to call")
 
 

@@ -22,13 +22,13 @@ EXAMPLES = {
 
 
 # The offline models' scripts. Set STEPGRAPH_MODEL to use a real model instead.
-def read(messages):
+def read(messages: list) -> tuple[str, list[str], str]:
     brief, _, rest = messages[-1].text.removeprefix("Brief: ").partition("\nDraft: ")
     product, _, points = brief.partition(":")
     return product, re.findall(r"[^,\s][^,]*", points), rest.partition("\nFeedback: ")[0]
 
 
-def write(messages):
+def write(messages: list) -> str:
     product, points, last = read(messages)
     missing = [point for point in points if point not in last]
     return " ".join(
@@ -36,7 +36,7 @@ def write(messages):
     )
 
 
-def judge(messages):
+def judge(messages: list) -> str:
     _, points, text = read(messages)
     missing = [point for point in points if point not in text]
     mark = 9 - round(6 * len(missing) / max(len(points), 1))
@@ -63,7 +63,7 @@ class Verdict(BaseModel):
     text: str = Field("", description="Your own wording, or empty to keep the draft")
 
 
-def draft(state: State):
+def draft(state: State) -> dict:
     rules = "Write a short product blurb for the brief, or improve the draft. Give only the blurb."
     task = f"Brief: {state['brief']}"
     attempts = 0 if state.get("outcome") else state.get("attempts", 0)  # A new brief starts over.
@@ -73,7 +73,7 @@ def draft(state: State):
     return {"draft": reply.text, "attempts": attempts + 1, "outcome": ""}
 
 
-def score(state: State):
+def score(state: State) -> dict:
     rules = "Judge how well the draft meets the brief. Start with 'Score: N/10', then give advice."
     task = f"Brief: {state['brief']}\nDraft: {state['draft']}"
     reply = critic.invoke([("system", rules), ("human", task)]).text
@@ -87,11 +87,11 @@ def decide(state: State) -> Literal["good enough", "try again", "out of attempts
     return "try again" if state["attempts"] < MAX_ATTEMPTS else "out of attempts"
 
 
-def accept(state: State):
+def accept(state: State) -> dict:
     return {"outcome": "accepted"}
 
 
-def ask_person(state: State):
+def ask_person(state: State) -> dict:
     question = {
         "question": "Publish this anyway?",
         "draft": state["draft"],

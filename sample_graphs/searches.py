@@ -19,7 +19,7 @@ EXAMPLES = {
 }
 
 
-def quote_hits(messages):
+def quote_hits(messages: list) -> str:
     """The offline model's script. Set STEPGRAPH_MODEL to use a real model instead."""
     query, *hits = messages[-1].text.split("\n- ")
     return " ".join(hits) or f'I found nothing on "{query}"'
@@ -37,26 +37,26 @@ class State(Query, total=False):
     answer: str
 
 
-def search(source: str, query: str):
+def search(source: str, query: str) -> dict:
     """Put your search service here."""
     words = set(re.findall(r"\w{4,}", query.lower()))
     found = [text for text in SOURCES[source] if words & set(re.findall(r"\w+", text.lower()))]
     return {"hits": {source: found}}
 
 
-def search_docs(state: State):
+def search_docs(state: State) -> dict:
     return search("docs", state["query"])
 
 
-def search_forum(state: State):
+def search_forum(state: State) -> dict:
     return search("forum", state["query"])
 
 
-def search_tickets(state: State):
+def search_tickets(state: State) -> dict:
     return search("tickets", state["query"])
 
 
-def answer(state: State):
+def answer(state: State) -> dict:
     rules = "Answer from the listed hits alone, citing each [source]. If there are none, say so."
     hits = [f"{text} [{source}]" for source, found in state["hits"].items() for text in found]
     task = "\n- ".join([state["query"], *hits])

@@ -6,7 +6,8 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer, Command
 
 from stepgraph.prebuilt.scripted import call, chat_model
 
@@ -31,7 +32,7 @@ def issue_refund(order_id: str, amount: float) -> str:
     return f"Refunded ${amount:.2f} for order {order_id}."
 
 
-def converse(messages):
+def converse(messages: list) -> str | list:
     """The offline model's script. Set STEPGRAPH_MODEL to use a real model instead."""
     request = next((m.text for m in reversed(messages) if m.type == "human"), "")
     turn = max(n for n, message in enumerate(messages) if message.type != "tool")
@@ -45,7 +46,7 @@ def converse(messages):
     return results
 
 
-def build(checkpointer=None):
+def build(checkpointer: Checkpointer = None) -> CompiledStateGraph:
     return create_agent(
         chat_model(converse),
         [look_up_order, issue_refund],

@@ -21,7 +21,7 @@ EXAMPLES = {
 }
 
 
-def write_email(messages):
+def write_email(messages: list) -> str:
     """The offline model's script. Set STEPGRAPH_MODEL to use a real model instead."""
     said, decision = re.fullmatch(r"(?s)Customer: (.*)\nDecision: (.*)", messages[-1].text).groups()
     return f'Hello,\n\nYou wrote: "{said}" {decision}\n\nKind regards,\nCustomer care'
@@ -43,7 +43,7 @@ class State(Request, total=False):
     sent: str
 
 
-def look_up_order(state: State):
+def look_up_order(state: State) -> dict:
     return {"order": ORDERS.get(state["order_id"].strip().upper())}
 
 
@@ -52,24 +52,24 @@ def check_policy(state: State) -> Literal["eligible", "not eligible"]:
     return "eligible" if order and order["days_ago"] <= RETURN_DAYS else "not eligible"
 
 
-def approve(state: State):
+def approve(state: State) -> dict:
     item, price = state["order"]["item"], state["order"]["price"]
     return {"amount": price, "decision": f"We will refund ${price:.2f} for the {item}."}
 
 
-def decline(state: State):
+def decline(state: State) -> dict:
     if state["order"] is None:
         return {"amount": 0.0, "decision": f"We cannot find order {state['order_id']}."}
     return {"amount": 0.0, "decision": f"We cannot refund an order after {RETURN_DAYS} days."}
 
 
-def draft_email(state: State):
+def draft_email(state: State) -> dict:
     rules = "Write a short, kind e-mail that tells the customer our decision. Promise nothing more."
     case = f"Customer: {state['message']}\nDecision: {state['decision']}"
     return {"draft": model.invoke([("system", rules), ("human", case)]).text}
 
 
-def send_email(state: State):
+def send_email(state: State) -> dict:
     print(f"Sending the e-mail about order {state['order_id']}")  # Call your mail service here.
     return {"sent": state["draft"]}
 

@@ -16,7 +16,7 @@ EXAMPLES = {
 }
 
 
-def pick_actions(messages):
+def pick_actions(messages: list) -> str:
     """The offline model's script. Set STEPGRAPH_MODEL to use a real model instead."""
     sentences = re.split(r"(?<=[.!?]) ", messages[-1].text)
     return "\n".join(f"- {s}" for s in sentences if re.search(r"\b(will|must)\b", s)) or "None."
@@ -36,13 +36,13 @@ class ActionState(Notes, total=False):
     actions: list[str]
 
 
-def extract(state: ActionState):
+def extract(state: ActionState) -> dict:
     rules = "List the action items in these notes, each on a line that starts with '- '."
     reply = model.invoke([("system", rules), ("human", state["notes"])]).text
     return {"candidates": re.findall(r"(?m)^\s*(?:[-*•]|\d+[.)]) +(.*\S)", reply)}
 
 
-def prioritise(state: ActionState):
+def prioritise(state: ActionState) -> dict:
     """Actions with a deadline come first."""
     return {"actions": sorted(state["candidates"], key=lambda action: " by " not in action)}
 
@@ -59,11 +59,11 @@ class State(Notes, total=False):
     minutes: str
 
 
-def tidy(state: State):
+def tidy(state: State) -> dict:
     return {"notes": " ".join(state["notes"].split())}
 
 
-def write_minutes(state: State):
+def write_minutes(state: State) -> dict:
     todo = "\n".join(f"{n}. {action}" for n, action in enumerate(state["actions"], 1))
     return {"minutes": f"{state['notes']}\n\nActions:\n{todo or 'None.'}"}
 

@@ -11,21 +11,21 @@ class State(TypedDict, total=False):
     report: str
 
 
-def clean(state):
+def clean(state: State) -> dict:
     text = state["text"].replace("--", " ")
     return {"text": text}
 
 
-def count(state):
+def count(state: State) -> dict:
     words = state["text"].split()
     return {"words": len(words)}
 
 
-def report(state):
+def report(state: State) -> dict:
     return {"report": f"{state['text']} ({state['words']} words)"}
 
 
-def shout(state):
+def shout(state: State) -> dict:
     return {"text": state["text"].upper()}
 
 

@@ -11,12 +11,12 @@ class State(TypedDict, total=False):
     reply: str
 
 
-def search(state):
+def search(state: State) -> dict:
     return {"searches": state["searches"] + 1}
 
 
 # The first graph: code does the counting.
-def enough(state):
+def enough(state: State) -> str:
     if state["searches"] >= 3:
         return "stop"
     return "again"
@@ -30,12 +30,12 @@ graph = builder.compile()
 
 
 # The second graph: a model is asked to count.
-def model(state):
+def model(state: State) -> dict:
     """Stands in for a language model, and is scripted to lose count."""
     return {"reply": "search" if state["searches"] < 5 else "done"}
 
 
-def obey(state):
+def obey(state: State) -> str:
     return "again" if state["reply"] == "search" else "stop"
 
 

@@ -1,7 +1,7 @@
 import operator
 from typing import Annotated, TypedDict
 
-from stepgraph import START, StateGraph
+from stepgraph import START, CompiledGraph, StateGraph
 
 EXAMPLES = [{"topic": "bees"}]
 
@@ -16,19 +16,19 @@ class Reduced(TypedDict, total=False):
     findings: Annotated[list[str], operator.add]
 
 
-def books(state):
+def books(state: dict) -> dict:
     return {"findings": ["Bees dance"]}
 
 
-def news(state):
+def news(state: dict) -> dict:
     return {"findings": ["Bees are in decline"]}
 
 
-def web(state):
+def web(state: dict) -> dict:
     return {"findings": ["Bees see ultraviolet"]}
 
 
-def side_by_side(schema, nodes):
+def side_by_side(schema: type, nodes: list) -> CompiledGraph:
     builder = StateGraph(schema)
     for node in nodes:
         builder.add_node(node)
@@ -47,15 +47,15 @@ class Auction(TypedDict, total=False):
     bid: int
 
 
-def north(state):
+def north(state: dict) -> dict:
     return {"bid": 40}
 
 
-def south(state):
+def south(state: dict) -> dict:
     return {"bid": 70}
 
 
-def west(state):
+def west(state: dict) -> dict:
     return {"bid": 55}
 
 

@@ -13,26 +13,26 @@ class State(TypedDict, total=False):
     plan: str
 
 
-def weather(state):
+def weather(state: State) -> dict:
     time.sleep(0.4)
     return {"found": ["sunny"]}
 
 
-def hotels(state):
+def hotels(state: State) -> dict:
     time.sleep(0.6)
     return {"found": ["a room by the river"]}
 
 
-def flights(state):
+def flights(state: State) -> dict:
     time.sleep(1.0)
     return {"found": ["a flight at 9:40"]}
 
 
-def plan(state):
+def plan(state: State) -> dict:
     return {"plan": f"{state['city']}: {', '.join(state['found'])}"}
 
 
-def with_nodes():
+def with_nodes() -> StateGraph:
     builder = StateGraph(State)
     for node in (weather, hotels, flights, plan):
         builder.add_node(node)

@@ -13,16 +13,16 @@ class State(TypedDict, total=False):
     warmest: int
 
 
-def fan_out(state):
+def fan_out(state: State) -> list[Send]:
     cities = state["cities"]
     return [Send("measure", c) for c in cities]
 
 
-def measure(city):
+def measure(city: str) -> dict:
     return {"readings": [DEGREES.get(city, 15)]}
 
 
-def compare(state):
+def compare(state: State) -> dict:
     return {"warmest": max(state["readings"])}
 
 

@@ -12,32 +12,32 @@ class State(TypedDict, total=False):
     reply: str
 
 
-def classify(state):
+def classify(state: State) -> dict:
     """A real graph would ask a model for the label."""
     found = (kind for clue, kind in CLUES.items() if clue in state["ticket"])
     return {"kind": next(found, "other")}
 
 
-def billing(state):
+def billing(state: State) -> dict:
     return {"reply": "We will refund you."}
 
 
-def support(state):
+def support(state: State) -> dict:
     return {"reply": "Please send us the error message."}
 
 
-def shipping(state):
+def shipping(state: State) -> dict:
     return {"reply": "We will trace your parcel."}
 
 
-def person(state):
+def person(state: State) -> dict:
     return {"reply": "A colleague will write to you."}
 
 
 DESKS = {"money": "billing", "bug": "support"}
 
 
-def route(state):
+def route(state: State) -> str:
     return DESKS.get(state["kind"], "person")
 
 

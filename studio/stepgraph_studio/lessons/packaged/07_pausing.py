@@ -14,22 +14,22 @@ class State(Request, total=False):
     outcome: str
 
 
-def review(state):
+def review(state: State) -> dict:
     if state["amount"] <= 100:
         return {"approved": True}
     answer = interrupt("Refund it? yes or no")
     return {"approved": answer == "yes"}
 
 
-def decide(state):
+def decide(state: State) -> str:
     return "pay" if state["approved"] else "refuse"
 
 
-def pay(state):
+def pay(state: State) -> dict:
     return {"outcome": f"paid {state['amount']}"}
 
 
-def refuse(state):
+def refuse(state: State) -> dict:
     return {"outcome": "refused"}
 
 

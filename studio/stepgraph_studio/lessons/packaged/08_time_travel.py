@@ -15,23 +15,23 @@ class State(Order, total=False):
     total: int
 
 
-def price(state):
+def price(state: State) -> dict:
     return {"price": state["mugs"] * 12}
 
 
-def by_price(state):
+def by_price(state: State) -> str:
     return "free_post" if state["price"] >= 50 else "paid_post"
 
 
-def free_post(state):
+def free_post(state: State) -> dict:
     return {"postage": 0}
 
 
-def paid_post(state):
+def paid_post(state: State) -> dict:
     return {"postage": 5}
 
 
-def bill(state):
+def bill(state: State) -> dict:
     return {"total": state["price"] + state["postage"]}
 
 

@@ -12,12 +12,12 @@ class State(TypedDict, total=False):
     shipped: bool
 
 
-def charge(state):
+def charge(state: State) -> dict:
     print("Card charged")
     return {"paid": True}
 
 
-def ship(state):
+def ship(state: State) -> dict:
     time.sleep(0.5)
     print("Packing")
     time.sleep(2.5)
@@ -31,7 +31,7 @@ graph = builder.compile()
 
 
 # Your task: this graph does both jobs in one node.
-def checkout(state):
+def checkout(state: State) -> dict:
     return charge(state) | ship(state)
 
 

@@ -11,11 +11,11 @@ class Editing(TypedDict, total=False):
     typos: int
 
 
-def proofread(state):
+def proofread(state: Editing) -> dict:
     return {"typos": state["text"].count("teh")}
 
 
-def correct(state):
+def correct(state: Editing) -> dict:
     return {"text": state["text"].replace("teh", "the")}
 
 
@@ -32,11 +32,11 @@ class Article(TypedDict, total=False):
     page: str
 
 
-def write(state):
+def write(state: Article) -> dict:
     return {"text": f"Warm teh pot, add teh {state['topic']}."}
 
 
-def publish(state):
+def publish(state: Article) -> dict:
     return {"page": f"{state['text']} Typos mended: {state.get('typos', 'unknown')}"}
 
 

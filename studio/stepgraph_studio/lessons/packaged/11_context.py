@@ -13,18 +13,18 @@ class State(MessagesState, total=False):
     tokens_in_all: int
 
 
-def user(state):
+def user(state: State) -> dict:
     return {"messages": [("user", "Please tell me one more thing about how bees live.")]}
 
 
-def assistant(state):
+def assistant(state: State) -> dict:
     reply = model.invoke(state["messages"])
     read = reply.usage_metadata["input_tokens"]
     in_all = state.get("tokens_in_all", 0) + read
     return {"messages": [reply], "tokens_read": read, "tokens_in_all": in_all}
 
 
-def more(state):
+def more(state: State) -> str:
     return "again" if len(state["messages"]) < 2 * TURNS else "stop"
 
 
