@@ -10,13 +10,7 @@ from difflib import SequenceMatcher
 from typing import Any, Literal, TypeAlias
 
 from stepgraph.record import codec
-from stepgraph_studio.analysis.values import (
-    LongList,
-    Path,
-    fields_of,
-    items_of,
-    type_name,
-)
+from stepgraph_studio.analysis.values import LongList, Path, fields_of, items_of, type_name
 
 Kind: TypeAlias = Literal["added", "removed", "changed"]
 Span: TypeAlias = tuple[Literal["same", "added", "removed"], str]
