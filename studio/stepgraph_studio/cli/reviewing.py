@@ -17,8 +17,8 @@ from stepgraph_studio.analysis import plain
 from stepgraph_studio.cli.options import Broker, Db
 from stepgraph_studio.review import accounts, exports, links, provider
 from stepgraph_studio.review.site import LOOPBACK, PORT, Site
-from stepgraph_studio.workspace import Workspace, find_project
-from stepgraph_studio.workspace.project import open_existing, open_record
+from stepgraph_studio.workspace import Project, Workspace, find_project
+from stepgraph_studio.workspace.project import CONFIG, folder_project, open_existing, open_record
 
 ProjectPath = Annotated[
     str | None, typer.Argument(help="A file or folder. By default, this project or the samples.")
@@ -52,7 +52,7 @@ def review(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     oidc = provider.read(sign_in) if sign_in else None
     site = Site(host, oidc.public_url(public_url) if oidc else public_url)
-    with Workspace(find_project(path), db, broker=broker) as workspace:
+    with Workspace(find_project(path or _own_folder()), db, broker=broker) as workspace:
         from stepgraph_studio.web.console.server import serve
 
         site.check(workspace.record, has_sign_in=oidc is not None)
@@ -117,7 +117,7 @@ def reviewers(
     origin = Site(public_url=public_url).origin(port)
     is_adding = add is not None or bool(allow)
     opener = open_record if is_adding else open_existing
-    with contextlib.closing(opener(find_project(path), db)) as record:
+    with contextlib.closing(opener(_holder(path), db)) as record:
         if revoke is not None:
             links.revoke(record, revoke)
             print(f"{revoke} can no longer review.", file=sys.stderr)
@@ -161,7 +161,18 @@ def decisions(
 
 
 def _existing(path: str | None, db: str | None) -> contextlib.closing[Record]:
-    return contextlib.closing(open_existing(find_project(path), db))
+    return contextlib.closing(open_existing(_holder(path), db))
+
+
+def _own_folder() -> str | None:
+    """The project that the current folder lies in, if there is one or something has run in it."""
+    here = folder_project(Path.cwd())
+    return here.root if here.default_db.exists() or Path(here.root, CONFIG).is_file() else None
+
+
+def _holder(path: str | None) -> Project:
+    """Whose record is meant. Its code need not be there."""
+    return folder_project(Path.cwd()) if path is None and _own_folder() else find_project(path)
 
 
 def _listed(entry: Entry) -> dict[str, Any]:
