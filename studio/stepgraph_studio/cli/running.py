@@ -1,7 +1,10 @@
 """Running and resuming a thread until it finishes, pauses or fails."""
 
+import contextlib
 import signal
 import sys
+import uuid
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -33,8 +36,9 @@ def run(
     plain.parse(text, "The input")
     with _open(target, db, broker) as workspace:
         graph = main_graph(workspace).id
-        thread = workspace.run(graph, text, thread=thread, settings=settings)
-        _wait(workspace, thread)
+        thread = thread or str(uuid.uuid4())
+        with _followed(workspace, thread):
+            workspace.run(graph, text, thread=thread, settings=settings)
         _report(workspace.record.history(thread))
 
 
@@ -70,19 +74,19 @@ def resume(
             workspace.save_edit(thread, texts, checkpoint, settings=settings, graph=graph)
             checkpoint = None
             if answers and origin and not _open_questions(workspace, thread):
-                workspace.resume(thread, settings=settings, graph=graph)  # The fork asks again.
-                _wait(workspace, thread)
+                with _followed(workspace, thread):  # The fork asks again.
+                    workspace.resume(thread, settings=settings, graph=graph)
             answers = _answers(reply, _open_questions(workspace, thread))
         afresh = checkpoint is not None and not answers
-        workspace.resume(
-            thread,
-            answers=answers,
-            checkpoint=checkpoint,
-            afresh=afresh,
-            settings=settings,
-            graph=graph,
-        )
-        _wait(workspace, thread)
+        with _followed(workspace, thread):
+            workspace.resume(
+                thread,
+                answers=answers,
+                checkpoint=checkpoint,
+                afresh=afresh,
+                settings=settings,
+                graph=graph,
+            )
         _report(workspace.record.history(thread))
 
 
@@ -109,9 +113,13 @@ def _answers(text: str | None, questions: list[Question]) -> dict[str, str]:
     return {ids[0]: text}
 
 
-def _wait(workspace: Workspace, thread: str) -> None:
+@contextlib.contextmanager
+def _followed(workspace: Workspace, thread: str) -> Iterator[None]:
+    """Waits for the run that is started inside it."""
+    shown = found.last if (found := workspace.record.thread(thread)) else 0
+    yield
     try:
-        live = _relay(workspace, thread) if workspace.has_team else workspace.wait(thread)
+        live = _relay(workspace, thread, shown) if workspace.has_team else workspace.wait(thread)
     except KeyboardInterrupt:
         print(f"Stopping. Go on later with: resume --thread {thread}", file=sys.stderr)
         workspace.stop(thread)
@@ -121,10 +129,9 @@ def _wait(workspace: Workspace, thread: str) -> None:
         raise UsageError(live.refusal)
 
 
-def _relay(workspace: Workspace, thread: str) -> Live:
+def _relay(workspace: Workspace, thread: str, shown: int) -> Live:
     """Waits, and shows what nodes printed on the worker's host as each is stored."""
-    found, notice = workspace.record.thread(thread), ""
-    shown = found.last if found else 0
+    notice = ""
     while True:
         live = workspace.wait(thread, 0.25)
         if live.notice not in ("", notice):

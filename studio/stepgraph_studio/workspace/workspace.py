@@ -75,7 +75,7 @@ class Workspace:
             opening, self.record, self._signals, start_worker, watch=watch
         )
         self._runs = self._supervisor.runs
-        self._remote = reached and Remote(reached, self.record, self._signals, self._runs)
+        self._remote = Remote(reached, self.record, self._signals, self._runs) if reached else None
         self._supervisor.remote = self._remote
         self.has_team = self._remote is not None
         self.store = Items(self.record, self._supervisor, self._signals.notify)

@@ -80,7 +80,7 @@ class _Text(Loader):
 class Link:
     def __init__(self, address: dict[str, Any]) -> None:
         try:
-            options = _DEFAULTS | address | {"client_encoding": "utf8"}
+            options: dict[str, Any] = _DEFAULTS | address | {"client_encoding": "utf8"}
             self._connection = psycopg.connect(autocommit=True, **options)
         except psycopg.Error as error:
             raise Dropped(_first_line(error)) from None
@@ -151,7 +151,8 @@ class Link:
         return sent
 
     def _receive(self) -> list[PGresult]:
-        pq, results = self._pq, []
+        pq = self._pq
+        results: list[PGresult] = []
         pq.pipeline_sync()
         while pq.flush():  # The server stops reading once its answers have nowhere to go.
             self._selector.modify(self._socket, selectors.EVENT_READ | selectors.EVENT_WRITE)
