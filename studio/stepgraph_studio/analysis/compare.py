@@ -67,7 +67,7 @@ class Comparison:
     def __init__(self, left: Trail, right: Trail) -> None:
         self.left, self.right = Side(left), Side(right)
         threads = [side.timeline.history.thread for side in (left, right)]
-        self._one_thread = threads[0].key == threads[1].key
+        self._one_thread = threads[0].salt == threads[1].salt
         self._last: dict[str, tuple[Ref, Ref, bool]] = {}
         self.pairs = [self._pair(i, j) for i, j in align(self.left.marks(), self.right.marks())]
         self.first = self._divergence()
