@@ -8,12 +8,12 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Browser, expect, sync_playwright
 
 from tests.browser.build_page import BuildPage
 from tests.browser.studio import NO_CHROMIUM, Studio, find_chromium
 
-NODES, ROUNDS, GOAL_MS = 50, 12, 300
+SIZES, ROUNDS = (20, 50, 200), 8
 _WATCH = """drawing => {
     let acted;
     for (const type of ["keydown", "pointerup"]) {
@@ -37,15 +37,15 @@ def after_{n}(state: State):
 """
 
 
-def source() -> str:
+def source(size: int) -> str:
     """A chain in which every fifth node has a router that may go back."""
     text = "from typing import TypedDict\n\nfrom stepgraph import END, START, StateGraph\n\n\n"
     text += "class State(TypedDict):\n    text: str\n    score: int\n\n"
     nodes, edges = [], ['builder.add_edge(START, "step_0")']
-    for n in range(NODES):
+    for n in range(size):
         text += _NODE.format(n=n)
         nodes.append(f'builder.add_node("step_{n}", step_{n})')
-        following = f'"step_{n + 1}"' if n + 1 < NODES else "END"
+        following = f'"step_{n + 1}"' if n + 1 < size else "END"
         if n % 5 == 4:
             text += _ROUTER.format(n=n)
             routes = f'{{"on": {following}, "back": "step_{n - 3}"}}'
@@ -80,23 +80,32 @@ def measure(build: BuildPage) -> dict[str, list[float]]:
     return times
 
 
+def measure_size(browser: Browser, size: int) -> dict[str, list[float]]:
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "long.py")).write_text(source(size))
+        with (
+            Studio(file, Path(folder, "runs.db")) as studio,
+            browser.new_page(viewport={"width": 1440, "height": 900}) as page,
+        ):
+            build = BuildPage(page, studio)
+            expect(build.open().status).to_have_text("ready")
+            page.locator(".drawing").evaluate(_WATCH)
+            return measure(build)
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with sync_playwright() as playwright:
         if (chromium := find_chromium(playwright)) is None:
             raise SystemExit(NO_CHROMIUM)
-        (file := Path(folder, "long.py")).write_text(source())
-        with Studio(file, Path(folder, "runs.db")) as studio:
-            browser = playwright.chromium.launch(executable_path=chromium)
-            build = BuildPage(browser.new_page(viewport={"width": 1440, "height": 900}), studio)
-            expect.set_options(timeout=60_000)
-            expect(build.open().status).to_have_text("ready")
-            build.page.locator(".drawing").evaluate(_WATCH)
-            times = measure(build)
-    lines = len(source().splitlines())
-    print(f"| {NODES} nodes, {lines} lines; goal {GOAL_MS} ms | Median ms | Worst of {ROUNDS} |")
-    print("|---|---|---|")
-    for edit, taken in times.items():
-        print(f"| {edit} | {statistics.median(taken):.0f} | {max(taken):.0f} |")
+        browser = playwright.chromium.launch(executable_path=chromium)
+        expect.set_options(timeout=60_000)
+        columns = [measure_size(browser, size) for size in SIZES]
+    heads = (f"{size} nodes, {len(source(size).splitlines()):,} lines" for size in SIZES)
+    print(f"| Median / worst of {ROUNDS}, ms (goal: 300 at 50 nodes) | {' | '.join(heads)} |")
+    print("|---" * (len(SIZES) + 1) + "|")
+    for edit in columns[0]:
+        cells = (f"{statistics.median(c[edit]):.0f} / {max(c[edit]):.0f}" for c in columns)
+        print(f"| {edit} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

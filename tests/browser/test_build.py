@@ -210,6 +210,17 @@ def test_typed_code_outlasts_a_refusal_a_reload_and_a_change_on_disk(build):
     assert file.read_text() == theirs.replace("9", "2")
 
 
+def test_renaming_a_node_saves_the_code_typed_for_it_first(build):
+    build.open().new_graph("renamed", "Loop until good")
+    build.select("judge")
+    build.field("Function code").fill('def judge(state: State):\n    return {"score": 9}')
+    build.enter("Node name", "mark")
+    expect(build.node("mark")).to_be_visible()
+    written = 'def mark(state: State):\n    return {"score": 9}'
+    expect(build.field("Function code")).to_have_value(written)
+    assert written in (build.studio.project / "renamed.py").read_text()
+
+
 @pytest.mark.parametrize("size", [(1440, 900), (1280, 720)])
 def test_the_page_does_not_scroll(build, size):
     build.page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))

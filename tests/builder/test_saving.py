@@ -129,3 +129,33 @@ def test_the_page_goes_on_through_bad_names_and_a_broken_or_missing_file(tmp_pat
         made = page(Act("new_graph", fields=given | {"name": "fresh"}))
         assert (made.error, made.graph) == ("", "fresh")
         assert workspace.wait_loaded()[-1].state == "ready"
+
+
+def test_the_page_guards_what_another_file_names_and_reads_labels_like_their_neighbours(tmp_path):
+    (tmp_path / "ways.py").write_text(
+        "from typing import Literal\ndef onward(state) -> Literal['second']: return 'second'\n"
+    )
+    routed = (
+        '.add_conditional_edges("first", onward)'
+        '.add_conditional_edges("second", lambda s: not s, {True: END}).compile'
+    )
+    source = CHAINED.replace("add_sequence([first, second])", "add_node(first).add_node(second)")
+    path = File(tmp_path, "from ways import onward\n" + source.replace(".compile", routed)).path
+    with Workspace(find_project(path), watch=False) as workspace:
+        workspace.wait_loaded()
+        page = Handler(Desk(workspace))
+        page(Act("open"))
+        page(Act("select", "second"))
+        assert "in another file" in page(Act("rename", fields={"name": "x"})).error
+        assert "not a number" in page(Act("settings", fields={"attempts": "inf"})).error
+        page(Act("select_router", "0"))
+        page(Act("route", fields={"label": "False", "target": "first"}))
+    assert '{True: END, False: "first"}' in path.read_text()
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    file = File(tmp_path, CHAINED)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # A mode would not stop the superuser.
+    with pytest.raises(UsageError, match="is read-only"):
+        file.do(nodes.add_node, "x")
+    assert file.path.read_text() == CHAINED

@@ -18,6 +18,7 @@ Placed: TypeAlias = ast.expr | ast.stmt | ast.keyword | ast.alias
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _REST = re.compile(r"[ \t]*(#.*)?\s*")
+_REMARK = re.compile(r"\s*#(?!!|.*coding[:=])")  # Those two comments must stay first.
 
 
 class ParseError(UsageError):
@@ -82,17 +83,27 @@ class Code:
     @functools.cached_property
     def bound(self) -> set[str]:
         """Every name that is given a value, in any scope."""
-        names = set()
-        for node in self.nodes:
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                names.add(node.id)
-            elif isinstance(node, Function | ast.ClassDef):
-                names.add(node.name)
-            elif isinstance(node, ast.alias):
-                names.add((node.asname or node.name).partition(".")[0])
-            elif isinstance(node, ast.arg):
-                names.add(node.arg)
-        return names
+        return set(filter(None, map(_binding, self.nodes)))
+
+    @functools.cached_property
+    def module_names(self) -> set[str]:
+        return _names_in(self.tree)
+
+    @functools.cached_property
+    def quoted(self) -> set[str]:
+        """The names in `__all__` and in annotations that are strings."""
+        holders = [getattr(n, "annotation", getattr(n, "returns", None)) for n in self.nodes]
+        holders += (s for s in self.tree.body if self.lines[s.lineno - 1].startswith("__all__"))
+        hints = (h for h in holders if h and last_name(h) not in ("Literal", "Command"))
+        values = (getattr(part, "value", None) for hint in hints for part in ast.walk(hint))
+        return {word for v in values if isinstance(v, str) for word in re.findall(r"\w+", v)}
+
+    def loads(self, name: str, within: ast.AST | None = None) -> list[ast.Name]:
+        """Where a name is read. Functions that have a variable of that name are left out."""
+        if within is not None:
+            return _loads(within, name)
+        naming = (statement for statement in self.tree.body if name in self.block(statement))
+        return [found for statement in naming for found in _loads(statement, name)]
 
     @functools.cached_property
     def indent_unit(self) -> str:
@@ -135,7 +146,7 @@ class Code:
     def top_of(self, statement: ast.stmt) -> int:
         """Where a statement starts, with the comments right above it."""
         line = first_line(statement)
-        while line > 1 and self.lines[line - 2].lstrip().startswith("#"):
+        while line > 1 and _REMARK.match(self.lines[line - 2]):
             line -= 1
         return self.line_start(line)
 
@@ -204,3 +215,34 @@ def argument(call: ast.Call, position: int, *names: str) -> ast.expr | None:
 
 def is_docstring(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+def _binding(node: ast.AST) -> str:
+    match node:
+        case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+            return name
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return node.name
+        case ast.alias():
+            return (node.asname or node.name).partition(".")[0]
+    return ""
+
+
+def _names_in(scope: ast.AST) -> set[str]:
+    """Those that a module or a function gives a value itself."""
+    names = set()
+    for child in ast.iter_child_nodes(scope):
+        names.add(_binding(child))
+        if not isinstance(child, Function | ast.ClassDef | ast.Lambda | ast.comprehension):
+            names |= _names_in(child)
+    return names - {""}
+
+
+def _loads(node: ast.AST, name: str) -> list[ast.Name]:
+    if isinstance(node, ast.Name):
+        return [node] if node.id == name and isinstance(node.ctx, ast.Load) else []
+    found = [load for child in ast.iter_child_nodes(node) for load in _loads(child, name)]
+    if found and isinstance(node, Function | ast.Lambda) and name in _names_in(node):
+        return []
+    looping = (part for loop in getattr(node, "generators", ()) for part in ast.walk(loop.target))
+    return [] if name in map(_binding, looping) else found

@@ -5,11 +5,11 @@ Every step reads the graph again, so a part found before a step must be looked u
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from stepgraph.errors import UsageError, suggest
 from stepgraph.record.models import END, START
-from stepgraph_studio.builder import imports, reading, spelling, targets
+from stepgraph_studio.builder import imports, reading, spelling
 from stepgraph_studio.builder.code import (
     Code,
     Function,
@@ -64,20 +64,28 @@ class Draft:
             if not self.wiring.opaque:  # Otherwise it may be a node that only the code makes.
                 self.node(name)
 
-    def references(self, function: Function) -> list[ast.Name | ast.Attribute]:
-        """Where the file names a function. Other functions' variables of that name do not count."""
-        found: list[ast.Name | ast.Attribute] = []
-        for statement in self.code.tree.body:
-            if function.name in self.code.block(statement):
-                found += _references(statement, function.name)
-        return found
+    def references(self, function: Function) -> Sequence[ast.Name | ast.Attribute]:
+        """Where the file names a function. Any attribute of a method's name may be that method."""
+        code, name = self.code, function.name
+        if function in code.tree.body:
+            return code.loads(name)
+        owner = next(n for n in code.nodes if function in ast.iter_child_nodes(n))
+        if isinstance(owner, ast.ClassDef):
+            return [n for n in code.nodes if isinstance(n, ast.Attribute) and n.attr == name]
+        return [n for part in ast.iter_child_nodes(owner) for n in code.loads(name, part)]
+
+    def is_offered(self, function: Function) -> bool:
+        """Whether code outside the file is meant to find it, by `__all__` or a decorator."""
+        return bool(function.decorator_list) or (
+            "__all__" in self.code.module_names and function.name in self.code.quoted
+        )
 
     def free_name(self, text: str) -> str:
         # A local variable may share the name, unless the wiring sits beside it.
-        taken = {*self.wiring.scope, *(self.code.used - self.code.bound), *imports.KNOWN}
-        for statement in self.code.tree.body:
-            if not isinstance(statement, Function | ast.ClassDef | ast.Expr):
-                taken |= Code(self.code.source(statement)).bound
+        code, top = self.code, self.wiring.top
+        taken = {*self.wiring.scope, *code.module_names, *(code.used - code.bound), *imports.KNOWN}
+        if top is not self.wiring.made.statement:
+            taken |= Code(code.block(top)).bound
         return spelling.identifier(text, taken)
 
     def literal(self, value: object) -> str:
@@ -92,18 +100,6 @@ class Draft:
 
     def replace(self, node: ast.expr, text: str) -> None:
         self.apply([self.code.replacing(node, text)])
-
-    def renaming(self, places: Iterable[ast.expr], old: object, new: str) -> list[Splice]:
-        """Changes those of `places` that say `old`. For a constant, its value is changed."""
-        splices = []
-        for place in places:
-            found = targets.constant(place, self.wiring.scope)
-            if found and found.value == old and type(found.value) is type(old):
-                is_written = hasattr(found, "lineno") and new != END
-                splices.append(
-                    self.code.replacing(found if is_written else place, self.literal(new))
-                )
-        return splices
 
     def add_item(self, holder: ast.expr, item: str, position: int | None = None) -> None:
         from stepgraph_studio.builder import brackets  # libcst is slow to import.
@@ -162,7 +158,7 @@ class Draft:
         code, wiring = self.code, self.wiring
         text = re.sub(r"(?m)^(    )+", lambda m: code.indent_unit * (len(m[0]) // 4), text)
         above = code.tree.body[: code.tree.body.index(wiring.top)]
-        needs = {*wiring.functions(), wiring.scope.get(last_name(self.state_class))}
+        needs = {*wiring.functions(), wiring.scope.get(last_name(wiring.schema))}
         if last := next((s for s in reversed(above) if s in needs), None):
             self.apply([code.below(last, f"\n\n{text}")])
         else:
@@ -173,7 +169,9 @@ class Draft:
     def remove_unused(self, name: str) -> None:
         """Takes out a function that nothing names any more."""
         function = self.wiring.scope.get(name)
-        if isinstance(function, Function) and not self.references(function):
+        if isinstance(function, Function) and not (
+            self.references(function) or self.is_offered(function)
+        ):
             self.apply([self.code.removing(function)])
 
     def reflow(self) -> None:
@@ -191,12 +189,6 @@ class Draft:
                 splices.append(code.replacing(node, text))
         if splices:
             self.apply(splices)
-
-    @property
-    def state_class(self) -> ast.expr | None:
-        made = self.wiring.made.node
-        given = keyword_of(made, "state_schema")
-        return made.args[0] if made.args else given.value if given else None
 
     def _dot(self, call: Call) -> tuple[int, int]:
         """Where a chained call's own text starts, and on which line."""
@@ -230,18 +222,3 @@ def code_only(what: str, statement: ast.stmt | ast.expr) -> UsageError:
         f"{what} depends on code that cannot be changed safely from here. "
         f"Edit it as code, at line {statement.lineno}."
     )
-
-
-def _references(node: ast.AST, name: str) -> list[ast.Name | ast.Attribute]:
-    match node:
-        case ast.Name(id=found) | ast.Attribute(value=ast.Name(id="self"), attr=found):
-            is_read = found == name and isinstance(node.ctx, ast.Load)
-            return [node] if is_read else []
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
-            for own in targets.own_nodes(node):
-                is_stored = isinstance(own, ast.Name) and isinstance(own.ctx, ast.Store)
-                if (is_stored and last_name(own) == name) or (
-                    isinstance(own, ast.arg) and own.arg == name
-                ):
-                    return []
-    return [found for child in ast.iter_child_nodes(node) for found in _references(child, name)]

@@ -41,6 +41,9 @@ def retarget(draft: Draft, source: str, old: str, new: str) -> None:
         disconnect(draft, source, old)
         if not find(draft, source, new):
             add(draft, source, new)
+    elif edge.is_join:  # It moves below the nodes, as LangGraph wants them added first.
+        draft.remove_call(edge.call)
+        _add_join(draft, edge.sources, new)
     else:
         draft.replace(target, draft.literal(new))
 
@@ -60,8 +63,7 @@ def join(draft: Draft, target: str, sources: Sequence[str]) -> None:
         while find(draft, source, target):
             disconnect(draft, source, target)
     if sources:
-        listed = ", ".join(map(draft.literal, sources))
-        draft.add_call("add_edge", f"[{listed}]", draft.literal(target))
+        _add_join(draft, sources, target)
 
 
 def find(draft: Draft, source: str, target: str) -> Edge | None:
@@ -95,6 +97,11 @@ def unroll(draft: Draft, sequence: Call) -> None:
     draft.remove_call(draft.wiring.calls[position])
     for source, target in links:
         add(draft, source, target)
+
+
+def _add_join(draft: Draft, sources: Sequence[str], target: str) -> None:
+    listed = ", ".join(map(draft.literal, sources))
+    draft.add_call("add_edge", f"[{listed}]", draft.literal(target))
 
 
 def _own_call(draft: Draft, source: str, target: str) -> Edge:

@@ -62,7 +62,7 @@ def _note_lookups(draft: Draft, name: str) -> None:
     """Those who know TypedDict states write `state["key"]` from habit."""
     function = next((f for f in draft.wiring.functions() if f.name == name), None)
     parameter, table = state.parameter_of(draft, function), state.table(draft)
-    if function and table.kind != "dict":
+    if function and not table.is_dict:
         for node, key in key_uses.reads(function, parameter):
             if table.key(key) and not isinstance(node, ast.Attribute):
                 wrong, right = draft.code.source(node), table.access(draft, key, parameter)
@@ -74,8 +74,10 @@ def rename(draft: Draft, function: Function, name: str) -> None:
     code = draft.code
     splices = [_naming(code, function, name)]
     for place in draft.references(function):
+        end = code.span(place)[1]
+        is_name = isinstance(place, ast.Name)
         splices.append(
-            code.replacing(place, name if isinstance(place, ast.Name) else f"self.{name}")
+            code.replacing(place, name) if is_name else Splice(end - len(function.name), end, name)
         )
     draft.apply(splices)
 

@@ -3,10 +3,10 @@
 import ast
 import sys
 
-from stepgraph_studio.builder.code import Code, Splice, is_docstring, last_line
+from stepgraph_studio.builder.code import Code, Function, Splice, is_docstring, last_line
 from stepgraph_studio.builder.spelling import WIDTH
 
-_MODULES = ("asyncio", "json", "math", "operator", "re")
+MODULES = ("asyncio", "json", "math", "operator", "re")
 _COMMON = {
     "dataclasses": "dataclass field",
     "typing": "Annotated Any Literal NotRequired Optional TypedDict",
@@ -22,12 +22,15 @@ _LANGGRAPH = {
     "langgraph.checkpoint.memory": "InMemorySaver",
 }
 _HOMES = {name: home for home, names in (_COMMON | _LANGGRAPH).items() for name in names.split()}
-KNOWN = frozenset({*_HOMES, *_MODULES})
+KNOWN = frozenset({*_HOMES, *MODULES})
 
 
 def tidy(before: Code, after: Code, runtime: str) -> Code:
-    missing = {name for name in (after.used - before.used) & KNOWN if name not in after.bound}
+    wanted = (after.used & KNOWN) - after.module_names
+    # A name that was read before without an import of its own comes from an `import *`.
+    missing = {name for name in wanted if after.loads(name) and not before.loads(name)}
     unused = before.used - after.used
+    unused -= after.quoted if unused & after.module_names else set()
     for name in sorted(missing):
         home = _HOMES.get(name, "")
         home = "stepgraph" if home in _LANGGRAPH and runtime == "stepgraph" else home
@@ -75,7 +78,9 @@ def _imports(code: Code) -> list[ast.Import | ast.ImportFrom]:
     for statement in code.tree.body:
         if isinstance(statement, ast.Import | ast.ImportFrom) and code.stands_alone(statement):
             found.append(statement)
-        elif isinstance(statement, ast.ClassDef | ast.FunctionDef):
+        elif isinstance(statement, ast.ClassDef | Function) or "StateGraph(" in code.block(
+            statement
+        ):
             break
     return found
 

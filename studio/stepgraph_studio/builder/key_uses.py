@@ -2,9 +2,14 @@
 
 import ast
 from collections.abc import Iterator
+from typing import TypeAlias, cast
 
-from stepgraph_studio.builder.code import Function, Splice, argument, is_call
+from stepgraph_studio.builder import reading, targets
+from stepgraph_studio.builder.code import Function, Splice, argument, is_call, last_name
 from stepgraph_studio.builder.draft import Draft
+from stepgraph_studio.builder.wiring import Wiring
+
+Use: TypeAlias = ast.expr | ast.keyword
 
 
 def first_parameter(function: Function | ast.Lambda) -> ast.arg | None:
@@ -26,29 +31,73 @@ def reads(tree: ast.AST, parameter: str) -> Iterator[tuple[ast.expr, str]]:
                 yield node, key
 
 
-def uses(draft: Draft, name: str) -> Iterator[tuple[str, ast.expr]]:
-    """Where the graph's functions read or return a key."""
-    wiring = draft.wiring
-    paths = (argument(router.call.node, 1, "path") for router in wiring.routers)
-    inline = [
-        f for f in (*paths, *(n.action for n in wiring.nodes.values())) if isinstance(f, ast.Lambda)
-    ]
-    for function in (*wiring.functions(), *inline):
+def uses(draft: Draft, name: str) -> Iterator[tuple[str, Use]]:
+    """Where the functions that take this state read or write a key."""
+    schema = last_name(draft.wiring.schema)
+    for function, state in _takers(draft).items():
         title = getattr(function, "name", "a lambda")
-        first = getattr(first_parameter(function), "arg", "")
-        yield from ((title, node) for node, key in reads(function, first) if key == name)
+        found: list[Use] = [node for node, key in reads(function, state) if key == name]
         results = [n.value for n in ast.walk(function) if isinstance(n, ast.Return)]
-        for result in [function.body] if isinstance(function, ast.Lambda) else results:
-            for update in _updates(result):
-                yield from ((title, k) for k in update.keys if k and getattr(k, "value", 0) == name)
+        results += [function.body] if isinstance(function, ast.Lambda) else []
+        is_wired = not isinstance(function, Function) or function in _wired(draft)
+        updates = [u for result in results if is_wired for u in _updates(result)]
+        held = {update.id for update in updates if isinstance(update, ast.Name)} - {state}
+        found += (node for one in held for node, key in reads(function, one) if key == name)
+        for node in ast.walk(function):
+            match node:
+                case (
+                    ast.Assign(targets=[ast.Name(id=one)], value=value)
+                    | ast.AnnAssign(target=ast.Name(id=one), value=value)
+                ) if one in held:
+                    updates += _updates(value)
+                case ast.Compare(
+                    left=left, ops=[ast.In() | ast.NotIn()], comparators=[ast.Name(id=owner)]
+                ) if owner == state and getattr(left, "value", None) == name:
+                    found.append(left)
+                case ast.Call() if is_call(node, "Send"):
+                    updates += _updates(argument(node, 1, "arg"))
+        found += (entry for update in updates for entry in _entries(update, name, schema))
+        yield from ((title, use) for use in found)
 
 
-def _updates(result: ast.expr | None) -> list[ast.Dict]:
-    if isinstance(result, ast.IfExp):
-        return _updates(result.body) + _updates(result.orelse)
-    if isinstance(result, ast.Call) and is_call(result, "Command"):
-        return _updates(argument(result, -1, "update"))
-    return [result] if isinstance(result, ast.Dict) else []
+def _wired(draft: Draft) -> list[Function]:
+    return [function for wiring in _sharing(draft) for function in wiring.functions()]
+
+
+def _sharing(draft: Draft) -> list[Wiring]:
+    """The file's graphs that have this state."""
+    schema = last_name(draft.wiring.schema)
+    wirings = reading.read(draft.code)
+    return [w for w in wirings if last_name(w.schema) == schema]
+
+
+def _takers(draft: Draft) -> dict[Function | ast.Lambda, str]:
+    """Nodes, routers, and helpers that are annotated with the state, with its name in each."""
+    calls = [call.node for wiring in _sharing(draft) for call in wiring.calls]
+    inline = [given for call in calls for given in call.args if isinstance(given, ast.Lambda)]
+    wired: list[Function | ast.Lambda] = [*_wired(draft), *inline]
+    found = {function: getattr(first_parameter(function), "arg", "") for function in wired}
+    for node in draft.code.nodes:
+        for given in node.args.args if isinstance(node, Function) else ():
+            if given.annotation and last_name(given.annotation) == last_name(draft.wiring.schema):
+                found.setdefault(cast(Function, node), given.arg)
+    return found
+
+
+def _updates(result: ast.expr | None) -> list[ast.expr]:
+    match result:
+        case ast.IfExp(body=one, orelse=other) | ast.BinOp(left=one, right=other):
+            return _updates(one) + _updates(other)
+        case ast.Call() if is_call(result, "Command"):
+            return _updates(argument(result, -1, "update"))
+    return [result] if result else []
+
+
+def _entries(update: ast.expr, name: str, schema: str) -> list[Use]:
+    if isinstance(update, ast.Call) and is_call(update, "dict", schema):
+        return [given for given in update.keywords if given.arg == name]
+    keys = update.keys if isinstance(update, ast.Dict) else []
+    return [key for key in keys if isinstance(key, ast.Constant) and key.value == name]
 
 
 def inputs(draft: Draft, name: str) -> Iterator[tuple[ast.Dict, ast.expr]]:
@@ -67,8 +116,30 @@ def inputs(draft: Draft, name: str) -> Iterator[tuple[ast.Dict, ast.expr]]:
 def renaming(draft: Draft, old: str, new: str) -> Iterator[Splice]:
     code = draft.code
     for node in (*(node for _, node in uses(draft, old)), *(k for _, k in inputs(draft, old))):
-        if isinstance(node, ast.Attribute):
+        if isinstance(node, ast.keyword):
+            yield Splice(start := code.span(node)[0], start + len(old), new)
+        elif isinstance(node, ast.Attribute):
             yield code.replacing(node, f"{code.source(node.value)}.{new}")
         else:
             text = node.args[0] if isinstance(node, ast.Call) else getattr(node, "slice", node)
             yield code.replacing(text, code.source(text).replace(old, new))
+
+
+def note_leftovers(draft: Draft, name: str) -> None:
+    """What may be the key, but is not known to be. LangGraph drops a wrong key in silence."""
+    wiring, lines = draft.wiring, set()
+    routes = [
+        choice for r in wiring.routers if r.function for choice in targets.returned(r.function)
+    ]
+    naming = {*wiring.mentions, *routes}
+    for node in draft.code.nodes:
+        match node:
+            case ast.Constant(value=word) | ast.Attribute(attr=word) | ast.keyword(arg=word):
+                lines |= {node.lineno} if word == name and node not in naming else set()
+    if lines:
+        where = ("Lines " if len(lines) > 1 else "Line ") + ", ".join(map(str, sorted(lines)))
+        draft.notes.append(f"{where}: if {name!r} there means this key, change it too.")
+    elif any(
+        not n.function and not isinstance(n.action, ast.Lambda) for n in wiring.nodes.values()
+    ):
+        draft.notes.append(f"Nodes whose code is elsewhere may still use {name!r}.")

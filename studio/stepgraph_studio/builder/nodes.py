@@ -1,7 +1,6 @@
 """Edits to nodes: adding, renaming and removing them."""
 
 import ast
-from collections.abc import Iterator
 
 from stepgraph.errors import UsageError
 from stepgraph.record.models import END
@@ -9,12 +8,14 @@ from stepgraph_studio.builder import (
     edges,
     functions,
     imports,
+    node_uses,
     policies,
+    reading,
     routers,
     targets,
     templates,
 )
-from stepgraph_studio.builder.code import Function, argument
+from stepgraph_studio.builder.code import Function
 from stepgraph_studio.builder.draft import Draft, code_only
 from stepgraph_studio.builder.spelling import identifier
 
@@ -40,7 +41,7 @@ def add_subgraph(
         if aliases:
             variable = aliases[0].asname or variable
         else:
-            is_telling = variable not in ("graph", "app", "agent", "workflow", "builder")
+            is_telling = variable not in (*reading.MAIN_NAMES, "builder")
             alias = draft.free_name(variable if is_telling else f"{module.split('.')[-1]} graph")
             spelt = variable if alias == variable else f"{variable} as {alias}"
             draft.code, variable = imports.add(draft.code, module, spelt, local=True), alias
@@ -59,12 +60,12 @@ def rename_node(draft: Draft, old: str, new: str) -> None:
             routers.explicit(draft, source, index)
     if draft.node(old).named_by is None:
         _rename_unnamed(draft, old, new)
-    draft.apply(draft.renaming(_mentions(draft), old, new))
+    draft.apply(node_uses.renaming(draft, old, new))
     function = draft.node(new).function
     namesakes = {old, identifier(old), f"{identifier(old)}_node"} - {new, identifier(new)}
-    if function and function.name in namesakes and len(draft.references(function)) == 1:
+    if function and function.name in namesakes and _is_private(draft, function):
         functions.rename(draft, function, draft.free_name(new))
-    _note_leftovers(draft, old)
+    node_uses.note_leftovers(draft, old)
 
 
 def remove_node(draft: Draft, name: str) -> None:
@@ -82,16 +83,17 @@ def remove_node(draft: Draft, name: str) -> None:
                 routers.set_route(draft, source, index, label, following or END)
     while edge := next((e for e in draft.wiring.edges if name in (*e.sources, e.target)), None):
         source = name if name in edge.sources else edge.sources[0]
-        if following and source not in (name, following) and not edge.is_join:
+        goes_on = edge.target == name and not {name, following} & {*edge.sources}
+        if following and goes_on and not (edge.is_join and following == END):
             edges.retarget(draft, source, name, following)
         else:
             edges.disconnect(draft, source, edge.target)
-    policies.set_pauses(draft, name, before=False, after=False)
+    policies.forget_pauses(draft, name)
     node = draft.node(name)
     draft.remove_call(node.call)
     if node.function:
         draft.remove_unused(node.function.name)
-    _note_leftovers(draft, name)
+    node_uses.note_leftovers(draft, name)
 
 
 def _check_name(draft: Draft, name: str) -> None:
@@ -135,33 +137,16 @@ def _routers_to(draft: Draft, name: str) -> list[tuple[str, int]]:
     return [(r.source, wiring.routers_of(r.source).index(r)) for r in leading]
 
 
+def _is_private(draft: Draft, function: Function) -> bool:
+    return len(draft.references(function)) == 1 and not draft.is_offered(function)
+
+
 def _rename_unnamed(draft: Draft, old: str, new: str) -> None:
     """A node that took its function's name goes on doing so if it can, and else is given one."""
     node = draft.node(old)
-    if node.function and len(draft.references(node.function)) == 1 and draft.free_name(new) == new:
+    if node.function and _is_private(draft, node.function) and draft.free_name(new) == new:
         functions.rename(draft, node.function, new)
     elif node.call.method == "add_sequence":
         draft.replace(node.action, f"({draft.literal(old)}, {draft.code.source(node.action)})")
     else:
         draft.add_item(node.call.node, draft.literal(old), 0)
-
-
-def _mentions(draft: Draft) -> Iterator[ast.expr]:
-    wiring = draft.wiring
-    yield from wiring.mentions
-    for router in wiring.routers:
-        path = router.function or argument(router.call.node, 1, "path")
-        if isinstance(path, Function | ast.Lambda):
-            yield from targets.sent_to(path)
-        if router.function and router.form != "dict":
-            yield from targets.returned(router.function) + targets.annotated(router.function)
-    for node in wiring.nodes.values():
-        if node.function and "Command" in draft.code.block(node.function):
-            yield from targets.gotos(node.function)
-            yield from targets.annotated(node.function, command=True)
-
-
-def _note_leftovers(draft: Draft, name: str) -> None:
-    lines = {e.lineno for e in _mentions(draft) if targets.text_of(e, draft.wiring.scope) == name}
-    if lines:
-        draft.notes.append(f"Line {min(lines)} still names {name!r}. Change it there.")

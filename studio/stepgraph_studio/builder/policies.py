@@ -1,6 +1,7 @@
 """A node's pauses, retries and timeout."""
 
 import ast
+import itertools
 import math
 
 from stepgraph.errors import UsageError
@@ -16,11 +17,8 @@ _DEFAULT_ATTEMPTS = 3
 def pauses(wiring: Wiring, side: str) -> list[str]:
     """`side` is one of `PAUSES`."""
     given = argument(wiring.compiles[0], -1, side) if wiring.compiles else None
-    if targets.text_of(given, wiring.scope) == "*":
-        return list(wiring.nodes)
-    return list(
-        filter(None, (targets.text_of(e, wiring.scope) for e in getattr(given, "elts", ())))
-    )
+    names = [targets.text_of(e, wiring.scope) for e in targets.listed(given, wiring.scope)]
+    return list(wiring.nodes) if "*" in names else list(filter(None, names))
 
 
 def attempts(node: Node) -> int | None:
@@ -40,11 +38,24 @@ def timeout(node: Node) -> float | None:
 
 
 def set_pauses(draft: Draft, name: str, *, before: bool, after: bool) -> None:
+    draft.node(name)
     for side, wanted in zip(PAUSES, (before, after), strict=True):
         if wanted and not draft.wiring.compiles:
             raise UsageError("Pauses are set in compile(), which this file does not call.")
+        if wanted == (name in pauses(draft.wiring, side)):
+            continue
         for index in range(1 if wanted else len(draft.wiring.compiles)):
-            _set_pause(draft, draft.wiring.compiles[index], side, name, wanted)
+            _set_pause(draft, index, side, name, wanted)
+        if wanted != (name in pauses(draft.wiring, side)):
+            raise code_only("Where the graph pauses", draft.wiring.compiles[0])
+
+
+def forget_pauses(draft: Draft, name: str) -> None:
+    """Takes a node that is being deleted out of the lists that name it."""
+    for side, index in itertools.product(PAUSES, range(len(draft.wiring.compiles))):
+        given = argument(draft.wiring.compiles[index], -1, side)
+        if targets.text_of(given, draft.wiring.scope) != "*":
+            _set_pause(draft, index, side, name, False)
 
 
 def set_attempts(draft: Draft, name: str, count: int) -> None:
@@ -55,7 +66,8 @@ def set_attempts(draft: Draft, name: str, count: int) -> None:
     given = keyword_of(call, "retry_policy", "retry")
     if attempts(draft.node(name)) is None or (given and getattr(given.value, "args", None)):
         raise code_only("This retry policy", call)
-    if given and isinstance(given.value, ast.Call) and count > 1:
+    tuned = [k for k in getattr(given and given.value, "keywords", ()) if k.arg != "max_attempts"]
+    if given and isinstance(given.value, ast.Call) and (count > 1 or tuned):
         draft.set_keyword(given.value, "max_attempts", str(count))
     else:
         policy = f"RetryPolicy(max_attempts={count})" if count > 1 else None
@@ -74,24 +86,27 @@ def set_timeout(draft: Draft, name: str, seconds: float) -> None:
         raise UsageError("Only an async function can have a timeout, and this node is a lambda.")
     if seconds and isinstance(node.function, ast.FunctionDef):
         _make_async(draft, node.function)
-    draft.set_keyword(draft.node(name).call.node, "timeout", f"{seconds:g}" if seconds else None)
+    draft.set_keyword(draft.node(name).call.node, "timeout", f"{seconds:.15g}" if seconds else None)
 
 
-def _set_pause(draft: Draft, call: ast.Call, side: str, name: str, wanted: bool) -> None:
+def _set_pause(draft: Draft, index: int, side: str, name: str, wanted: bool) -> None:
+    call, scope = draft.wiring.compiles[index], draft.wiring.scope
     given = argument(call, -1, side)
-    if not isinstance(given, ast.List | ast.Tuple):
-        if wanted and given is None:
-            draft.set_keyword(call, side, f"[{draft.literal(name)}]")
-        elif wanted and name not in pauses(draft.wiring, side):
-            raise code_only("Where the graph pauses", call)
-        return
-    names = [targets.text_of(item, draft.wiring.scope) for item in given.elts]
-    if wanted and name not in names:
-        draft.add_item(given, draft.literal(name))
-    elif not wanted and names == [name]:
-        draft.set_keyword(call, side, None)
-    elif not wanted and name in names:
-        draft.remove_item(given, names.index(name))
+    held = scope.get(given.id) if isinstance(given, ast.Name) else given
+    if isinstance(held, ast.List | ast.Tuple):
+        names = [targets.text_of(item, scope) for item in held.elts]
+        if wanted and name not in names:
+            draft.add_item(held, draft.literal(name))
+        elif not wanted and names == [name] and held is given:
+            draft.set_keyword(call, side, None)
+        elif not wanted and name in names:
+            draft.remove_item(held, names.index(name))
+    elif not wanted and targets.text_of(given, scope) == "*":
+        others = (draft.literal(other) for other in draft.wiring.nodes if other != name)
+        if not draft.wiring.opaque:
+            draft.set_keyword(call, side, f"[{', '.join(others)}]")
+    elif wanted and (given is None or draft.code.source(given) == "None"):
+        draft.set_keyword(call, side, f"[{draft.literal(name)}]")
 
 
 def _make_async(draft: Draft, function: ast.FunctionDef) -> None:
@@ -108,8 +123,10 @@ def _make_async(draft: Draft, function: ast.FunctionDef) -> None:
     operands = {
         getattr(n, "value", None) for n in own if isinstance(n, ast.Attribute | ast.Subscript)
     }
+    # An `await` would make a generator an async one, which its consumer cannot read.
+    lazy = {part for n in own if isinstance(n, ast.GeneratorExp) for part in ast.walk(n)}
     for node in own:
-        if isinstance(node, ast.Call) and is_call(node, "invoke"):
+        if isinstance(node, ast.Call) and is_call(node, "invoke") and node not in lazy:
             splices += _awaiting(
                 draft, node, *(("(await ", ")") if node in operands else ("await ", ""))
             )

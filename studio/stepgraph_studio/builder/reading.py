@@ -18,7 +18,7 @@ from stepgraph_studio.builder.code import Code, Function, argument, is_call, key
 from stepgraph_studio.builder.wiring import Call, Edge, Label, Node, Router, Wiring
 
 PAUSES = ("interrupt_before", "interrupt_after")
-_MAIN_NAMES = ("graph", "app", "agent", "workflow")
+MAIN_NAMES = ("graph", "app", "agent", "workflow")
 _HARMLESS = ("compile", "validate", "set_node_defaults")
 
 
@@ -36,7 +36,7 @@ def read(code: Code) -> list[Wiring]:
 
 def main_wiring(wirings: Sequence[Wiring], names: Sequence[str] = ()) -> Wiring | None:
     """The one that goes by one of `names`, or else the one that the studio would open."""
-    named = (w for name in (*names, *_MAIN_NAMES) for w in reversed(wirings) if name in w.names)
+    named = (w for name in (*names, *MAIN_NAMES) for w in reversed(wirings) if name in w.names)
     return next(named, wirings[-1] if wirings else None)
 
 
@@ -56,7 +56,7 @@ def _search(
     for index, statement in enumerate(body):
         _, chain = _chain(statement)
         if chain and is_call(chain[0], "StateGraph"):
-            wiring = _open(statement, chain[0], scope, path, out)
+            wiring = _open(statement, chain[0], scope | _current(body, index), path, out)
             _Reader(code, wiring).follow(body[index:])
             _add_callers(wiring, code.tree.body)
             out.append(wiring)
@@ -74,6 +74,16 @@ def _definitions(body: list[ast.stmt]) -> dict[str, ast.AST]:
             name = _assigned(statement)  # A name that is assigned twice is no constant.
             found[name] = statement if name in found else statement.value
     return found
+
+
+def _current(body: list[ast.stmt], index: int) -> dict[str, ast.AST]:
+    """A notebook's export defines a name anew for each graph. These are a builder's own."""
+    later = range(index + 1, len(body))
+    ends = (
+        i for i in later if any(is_call(c, "compile", "StateGraph") for c in _chain(body[i])[1])
+    )
+    above = body[: next(ends, index)]
+    return {s.name: s for s in above if isinstance(s, Function | ast.ClassDef)}
 
 
 def _assigned(statement: ast.stmt) -> str:
@@ -139,6 +149,8 @@ class _Reader:
                 self._statement(statement, chain[is_first:], is_first)
                 is_compiled = any(is_call(call, "compile") for call in chain)
                 if is_compiled and wiring.top is wiring.made.statement:
+                    if wiring.names[1:2] == [_assigned(statement)]:  # It replaces the first.
+                        wiring.compiles.insert(0, wiring.compiles.pop())
                     wiring.names += filter(None, [_assigned(statement)])
                 if not variable or (is_compiled and _assigned(statement) == variable):
                     break
@@ -150,7 +162,9 @@ class _Reader:
                 self._other(statement)
         for call in wiring.compiles:
             lists = (argument(call, -1, pause) for pause in PAUSES)
-            wiring.mentions += (name for given in lists for name in getattr(given, "elts", ()))
+            wiring.mentions += (
+                name for given in lists for name in targets.listed(given, self._scope)
+            )
 
     def _statement(self, statement: ast.stmt, chain: list[ast.Call], is_first: bool) -> None:
         wiring = self._wiring
@@ -235,7 +249,11 @@ class _Reader:
             return Node("tools", call, None, first, None)
         if function is None and not (isinstance(first, ast.Name) and made is first):
             raise _UnreadableError
-        return Node(last_name(first), call, None, first, function)
+        name = last_name(first)
+        if function is None:  # It is imported, and goes by the name that it has at home.
+            aliases = (node for node in self._code.nodes if isinstance(node, ast.alias))
+            name = next((alias.name for alias in aliases if alias.asname == name), name)
+        return Node(name, call, None, first, function)
 
     def _sequence(self, call: Call) -> None:
         listed = argument(call.node, 0, "nodes")
@@ -250,7 +268,8 @@ class _Reader:
         path = argument(call.node, position, "path")
         mapping = argument(call.node, position + 1, "path_map")
         name = "condition" if isinstance(path, ast.Lambda) else last_name(path)
-        router = Router(source, name or "router", call, self._function(path), {}, "dict", mapping)
+        own = self._function(path)
+        router = Router(source, name or "router", call, own, path, {}, "dict", mapping)
         hinted = [targets.text_of(e, self._scope) for e in targets.annotated(router.function)]
         if isinstance(mapping, ast.Dict):
             pairs = zip(mapping.keys, mapping.values, strict=True)

@@ -1,7 +1,8 @@
 """Edits to conditional edges. A router is named by its source node and its place among that's."""
 
 import ast
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 from stepgraph.errors import UsageError
 from stepgraph.record.models import END, START
@@ -24,7 +25,7 @@ def add_router(draft: Draft, source: str, text: str, nodes: Sequence[str] = ()) 
         if (edge := edges.find(draft, source, target)) and not edge.is_join:
             edges.disconnect(draft, source, target)
     name = draft.free_name("route_start" if source == START else f"after {source}")
-    body = rules.to_python(draft, parsed, "state", "    ").replace(draft.code.indent_unit, "    ")
+    body = rules.to_python(draft, parsed, "state", ("    ", "    "), {})
     draft.add_definition(f"def {name}({state.parameter(draft)}) -> str:\n{body}")
     routes: dict[Label, str] = {rule.label: rule.target for rule in parsed}
     draft.add_call("add_conditional_edges", draft.literal(source), name, _mapping(draft, routes))
@@ -67,6 +68,15 @@ def set_route(draft: Draft, source: str, index: int, label: Label, target: str) 
         draft.replace(mapping.values[labels.index(label)], draft.literal(target))
     else:
         draft.add_item(mapping, f"{draft.literal(label)}: {draft.literal(target)}")
+
+
+def typed_label(text: str, others: Collection[Label]) -> Label:
+    """Beside a route for `True`, the text False means that value, and likewise for numbers."""
+    if all(isinstance(other, str) for other in others):
+        return text
+    if re.fullmatch(r"-?[0-9]+", text):
+        return int(text)
+    return {"True": True, "False": False, "None": None}.get(text, text)
 
 
 def relabel(draft: Draft, source: str, index: int, old: Label, new: str) -> None:
@@ -142,7 +152,10 @@ def _write_rules(draft: Draft, router: Router, parsed: Sequence[Rule]) -> None:
         raise code_only("This router", function or router.call.node)
     body = [statement for statement in function.body if not is_docstring(statement)]
     parameter = state.parameter_of(draft, function)
-    text = rules.to_python(draft, parsed, parameter, code.indent(body[0].lineno))
+    indents = code.indent(body[0].lineno), code.indent_unit
+    returns = targets.returned(function)
+    spelt = {targets.text_of(value, draft.wiring.scope): code.source(value) for value in returns}
+    text = rules.to_python(draft, parsed, parameter, indents, spelt)
     splices = [Splice(code.line_span(body[0])[0], code.line_span(body[-1])[1], text)]
     if targets.annotated(function) and isinstance(function.returns, ast.Subscript):
         labels = dict.fromkeys(

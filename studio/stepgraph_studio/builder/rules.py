@@ -11,17 +11,29 @@ import ast
 import builtins
 import contextlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from stepgraph.errors import UsageError, suggest
 from stepgraph.record.models import END
 from stepgraph_studio.builder import imports, key_uses, spelling, state, targets
-from stepgraph_studio.builder.code import Code, ParseError, expression, has_comment, is_docstring
+from stepgraph_studio.builder.code import (
+    Code,
+    Function,
+    ParseError,
+    expression,
+    has_comment,
+    is_docstring,
+)
 from stepgraph_studio.builder.draft import Draft
 from stepgraph_studio.builder.wiring import Router
 
 OTHERWISE = "otherwise"
+_UNSEEN = (
+    "The state is declared in another file, and these rules read it as a dict. If it is a "
+    'dataclass or a model, write state.key for state["key"] in the function.'
+)
+_TYPES = ("bool", "dict", "float", "int", "list", "set", "str", "tuple")
 _NAME = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^"'\s].*?)"""
 _OUTCOME = re.compile(rf"\s*{_NAME}\s*(?:(?:->|→)\s*{_NAME}\s*)?")
 
@@ -65,11 +77,20 @@ def spell(rules: Sequence[Rule], nodes: Collection[str]) -> str:
     return "\n".join(lines)
 
 
-def to_python(draft: Draft, rules: Sequence[Rule], parameter: str, indent: str) -> str:
-    """The function's body."""
-    lines, unit = [], draft.code.indent_unit
+def to_python(
+    draft: Draft,
+    rules: Sequence[Rule],
+    parameter: str,
+    indents: tuple[str, str],
+    spelt: Mapping[str | None, str],
+) -> str:
+    """The function's body, given its indent and that of one more level.
+
+    `spelt` has the source of labels that are returned already, such as an enum's members.
+    """
+    lines, (indent, unit) = [], indents
     for rule in rules:
-        result = f"return {draft.literal(rule.label)}"
+        result = f"return {spelt.get(rule.label) or draft.literal(rule.label)}"
         if rule.condition:
             lines += [f"if {_condition(draft, rule.condition, parameter)}:", unit + result]
         else:
@@ -124,16 +145,26 @@ def _condition(draft: Draft, condition: str, parameter: str) -> str:
     except ParseError:
         raise UsageError(f"Cannot read the condition {condition!r}.") from None
     splices, keys = [], [key.name for key in table.keys]
-    imported = (n.asname or n.name for n in draft.code.nodes if isinstance(n, ast.alias))
-    others = {*draft.wiring.scope, *imported, *imports.KNOWN, *dir(builtins), parameter}
+    called = {node.func for node in code.nodes if isinstance(node, ast.Call)}
+    # Keys are often named like built-ins and functions, `next` or `score`, which are not values.
+    functions = {name for name, held in draft.wiring.scope.items() if isinstance(held, Function)}
+    values = {*draft.code.module_names, *imports.MODULES, *_TYPES, parameter}
+    values -= {*functions, *draft.wiring.nodes}
+    callables = {*draft.code.module_names, *imports.KNOWN, *dir(builtins)}
     for name in names:
-        if name.id in keys or (name.id not in others and not table.is_complete):
+        is_known = name.id in (callables if name in called else values) or (
+            name.id in imports.KNOWN and not name.id.islower()
+        )
+        is_key = name.id in keys or not (is_known or table.is_complete)
+        if is_key and name not in called:
             splices.append(code.replacing(name, table.access(draft, name.id, parameter)))
-        elif name.id not in others or name.id in draft.wiring.nodes:
+        elif not is_known:
             raise UsageError(
                 f"In {condition!r}, {name.id!r} is not a key of the state. "
                 f"{suggest(name.id, keys)} Text goes in quotes."
             )
+    if splices and table.kind == "unknown" and _UNSEEN not in draft.notes:
+        draft.notes.append(_UNSEEN)
     return code.spliced(splices).text
 
 

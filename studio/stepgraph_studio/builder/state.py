@@ -32,7 +32,8 @@ class Key:
 
 @dataclass(slots=True)
 class Table:
-    kind: Literal["dict", "dataclass", "pydantic"] = "dict"
+    kind: Literal["dict", "dataclass", "pydantic", "unknown"] = "dict"
+    """Of a class from another file, it is told by how this file's functions read the state."""
     keys: list[Key] = field(default_factory=list)
     cls: ast.ClassDef | None = None
     is_complete: bool = True
@@ -41,30 +42,51 @@ class Table:
         return next((key for key in self.keys if key.name == name), None)
 
     def access(self, draft: Draft, name: str, parameter: str = "state") -> str:
-        return (
-            f"{parameter}[{draft.literal(name)}]" if self.kind == "dict" else f"{parameter}.{name}"
-        )
+        return f"{parameter}[{draft.literal(name)}]" if self.is_dict else f"{parameter}.{name}"
+
+    @property
+    def is_dict(self) -> bool:
+        return self.kind in ("dict", "unknown")
 
 
 def table(draft: Draft) -> Table:
     found = Table()
-    _collect(draft, draft.state_class, found, 0)
+    _collect(draft, draft.wiring.schema, found, 0)
+    if not found.is_complete and found.is_dict:
+        functions = draft.wiring.functions()
+        reads = [read for f in functions for read in key_uses.reads(f, parameter_of(draft, f))]
+        if any(isinstance(n, ast.Attribute) and not hasattr(dict, key) for n, key in reads):
+            found.kind = "pydantic"
+        elif not reads and last_name(draft.wiring.schema) != "dict":
+            found.kind = "unknown"
     return found
 
 
 def parameter(draft: Draft) -> str:
     """How a new function declares its state. A class that it cannot see is left out."""
-    cls, named = table(draft).cls, draft.state_class
-    is_local = cls is not None and cls not in draft.code.tree.body
-    return "state" if named is None or is_local else f"state: {draft.code.source(named)}"
+    code, named = draft.code, draft.wiring.schema
+    names = {n.id for n in ast.walk(named) if isinstance(n, ast.Name)} if named else set()
+    is_seen = names <= {*code.module_names, "dict"} and all(
+        code.loads(name, draft.wiring.top) and _line_of(draft, name) < draft.wiring.top.lineno
+        for name in names
+    )
+    return f"state: {code.source(named)}" if named and is_seen else "state"
+
+
+def _line_of(draft: Draft, name: str) -> int:
+    return getattr(draft.wiring.scope.get(name), "lineno", 0)
 
 
 def parameter_of(draft: Draft, function: Function | None) -> str:
     """The name by which a function takes the graph's state, or `""` if it takes something else."""
     first = key_uses.first_parameter(function) if function else None
-    if first is None or last_name(first.annotation) not in ("", last_name(draft.state_class)):
+    if first is None:
         return ""
-    return first.arg
+    schema = last_name(draft.wiring.schema)
+    is_same = last_name(first.annotation) in ("", schema)
+    # A factory may be handed its schema, which then has another name in the functions.
+    is_handed = not is_same and schema not in {*draft.wiring.scope, *draft.code.module_names}
+    return first.arg if is_same or is_handed else ""
 
 
 def add_key(draft: Draft, name: str, type: str, default: str = "", merge: str = "replace") -> None:
@@ -79,7 +101,7 @@ def add_key(draft: Draft, name: str, type: str, default: str = "", merge: str = 
     if not last or not code.stands_alone(last[-1]):
         raise code_only("The state", found.cls)
     type = type_source(draft, type)
-    if not default.strip() and found.kind != "dict":
+    if not default.strip() and not found.is_dict:
         type, default = empty_value(type)
     line = f"{name}: {_annotation(type, merge)}{_default(draft, found, type, default, merge)}\n"
     line = code.indent(last[-1].lineno) + line
@@ -92,6 +114,7 @@ def add_key(draft: Draft, name: str, type: str, default: str = "", merge: str = 
 def change_key(draft: Draft, old: str, name: str, type: str, default: str, merge: str) -> None:
     found, code = table(draft), draft.code
     key, statement = _own_key(found, old)
+    type, default = _unfolded(type, key.type, statement), _unfolded(default, key.default, statement)
     splices = []
     if (type, merge) != (key.type, key.merge):
         type, (hint, plain, extras) = type_source(draft, type), _hint(statement.annotation)
@@ -106,9 +129,12 @@ def change_key(draft: Draft, old: str, name: str, type: str, default: str, merge
         splices.append(Splice(after, code.span(statement)[1], value))
     if name != old:
         _check_name(name, found)
+        _require_unshared(draft, old, statement)
         splices += [code.replacing(statement.target, name), *key_uses.renaming(draft, old, name)]
     draft.apply(splices)
     _allow_any_order(draft)
+    if name != old:
+        key_uses.note_leftovers(draft, old)
 
 
 def remove_key(draft: Draft, name: str) -> None:
@@ -121,6 +147,7 @@ def remove_key(draft: Draft, name: str) -> None:
     cls = next(c for c in draft.code.nodes if isinstance(c, ast.ClassDef) and statement in c.body)
     is_last, code = len(cls.body) == 1, draft.code
     draft.apply([code.replacing(statement, "pass") if is_last else code.removing(statement)])
+    key_uses.note_leftovers(draft, name)
 
 
 def _collect(draft: Draft, named: ast.expr | None, found: Table, depth: int) -> None:
@@ -180,13 +207,42 @@ def _own_key(found: Table, name: str) -> tuple[Key, ast.AnnAssign]:
     return key, key.statement
 
 
+def _unfolded(typed: str, written: str, statement: ast.stmt) -> str:
+    """A field of the table holds one line, so it cannot carry a change to source of several."""
+    if "\n" not in written:
+        return typed
+    if typed.replace("\n", "") != written.replace("\n", ""):
+        raise UsageError(
+            f"That is written on several lines. Edit it as code, at line {statement.lineno}."
+        )
+    return written
+
+
+def _require_unshared(draft: Draft, name: str, own: ast.AnnAssign) -> None:
+    """An input's, a node's or a subgraph's schema shares a key by declaring the same name."""
+    wirings = reading.read(draft.code)
+    given = [part for w in wirings for c in (w.made, *w.calls) for part in ast.walk(c.node)]
+    firsts = (key_uses.first_parameter(f) for w in wirings for f in w.functions())
+    schemas = {*map(last_name, given), *(last_name(p.annotation) for p in firsts if p)}
+    for schema in sorted(schemas):
+        other = Table()
+        _collect(draft, ast.Name(schema), other, 0)
+        if (key := other.key(name)) and key.statement and key.statement is not own:
+            raise UsageError(
+                f"{schema} declares {name!r} too, at line {key.statement.lineno}. "
+                "Rename both in the code."
+            )
+
+
 def _check_name(name: str, found: Table) -> None:
     is_normal = unicodedata.normalize("NFKC", name) == name and not name.startswith("__")
     if not (name.isidentifier() and is_normal) or keyword.iskeyword(name):
         raise UsageError(f"A key's name must be a Python name, such as final_score, not {name!r}.")
+    if found.kind == "pydantic" and name.startswith("_"):
+        raise UsageError("In a pydantic model, a name that starts with _ is not a key.")
     if found.key(name):
         raise UsageError(f"The state already has a key {name!r}.")
-    if found.kind != "dict" and name in (
+    if not found.is_dict and name in (
         "field",
         "list",
         "dict",
@@ -214,7 +270,7 @@ def _annotation(
 def _default(draft: Draft, found: Table, type: str, default: str, merge: str) -> str:
     if not default.strip():
         return ""
-    if found.kind == "dict":
+    if found.is_dict:
         raise UsageError("A TypedDict has no defaults. Make the state a dataclass to give some.")
     source = default_source(draft, type, default, in_dataclass=found.kind == "dataclass")
     is_langgraph = reading.runtime_of(draft.code) == "langgraph"
@@ -225,11 +281,11 @@ def _default(draft: Draft, found: Table, type: str, default: str, merge: str) ->
 
 def _subclass(draft: Draft) -> None:
     """`MessagesState` gets a subclass to hold further keys, which the functions then take."""
-    if last_name(draft.state_class) != "MessagesState":
+    if last_name(draft.wiring.schema) != "MessagesState":
         raise UsageError("The state is not a class in this file. Edit it where it is declared.")
     name = "State" if "State" not in draft.code.bound | imports.KNOWN else "ChatState"
     hints = [a.annotation for f in draft.wiring.functions() for a in f.args.args[:1]]
-    places = [p for p in (draft.state_class, *hints) if p and last_name(p) == "MessagesState"]
+    places = [p for p in (draft.wiring.schema, *hints) if p and last_name(p) == "MessagesState"]
     line = min(place.lineno for place in places)
     top = next(s for s in draft.code.tree.body if (s.end_lineno or 0) >= line)
     at, unit = draft.code.top_of(top), draft.code.indent_unit

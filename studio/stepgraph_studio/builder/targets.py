@@ -68,6 +68,13 @@ def annotated(function: Function | None, *, command: bool = False) -> list[ast.e
     return []
 
 
+def listed(node: ast.expr | None, scope: Scope) -> list[ast.expr]:
+    """The members of a list, which may be held by a constant or be chosen by a condition."""
+    held = scope.get(node.id) if isinstance(node, ast.Name) else None
+    node = held if isinstance(held, ast.List | ast.Tuple) else node
+    return _choices(node) if node else []
+
+
 def _choices(node: ast.expr) -> list[ast.expr]:
     match node:
         case ast.IfExp():

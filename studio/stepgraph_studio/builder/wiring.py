@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from stepgraph_studio.builder.code import Function
+from stepgraph_studio.builder.code import Function, argument
 
 Label: TypeAlias = str | bool | int | None
 NODE_METHODS = ("add_node", "add_sequence")
@@ -45,6 +45,7 @@ class Router:
     name: str
     call: Call
     function: Function | None
+    path: ast.expr | None
     routes: dict[Label, str]
     form: Literal["dict", "list", "annotation", "inferred"]
     """Where the routes were read from."""
@@ -68,10 +69,15 @@ class Wiring:
     edges: list[Edge] = field(default_factory=list)
     routers: list[Router] = field(default_factory=list)
     compiles: list[ast.Call] = field(default_factory=list)
+    """The first makes the graph that the file offers."""
     opaque: list[ast.stmt] = field(default_factory=list)
     """Statements that change the builder in ways that only running them would show."""
     mentions: list[ast.expr] = field(default_factory=list)
     """Where the calls name nodes."""
+
+    @property
+    def schema(self) -> ast.expr | None:
+        return argument(self.made.node, 0, "state_schema")
 
     def routers_of(self, source: str) -> list[Router]:
         return [router for router in self.routers if router.source == source]

@@ -1,5 +1,7 @@
 """What the Build page can do. `data-action="name"` and `data-submit="name"` call these."""
 
+import contextlib
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -114,29 +116,6 @@ def run(session: Session, act: Act) -> None:
     session.launch = ""
 
 
-def launched(session: Session) -> str | None:
-    """Carries Run on. Gives the thread once it is in the record, or `""` if input is needed."""
-    info, workspace, thread = session.info, session.workspace, session.launch
-    if thread is None or info.state == "loading":
-        return None
-    session.launch = None
-    if info.shape is None or info.error:
-        raise UsageError("The graph cannot run until it loads. See Checks, below.")
-    if not thread:
-        if not info.examples and info.shape.input_schema.get("required", not session.draft):
-            return ""
-        example = next(iter(info.examples), None)
-        thread = workspace.run(info.id, example.text if example else "{}")
-    live = workspace.live(thread)
-    if workspace.record.thread(thread):
-        workspace.rename(thread, info.examples[0].label if info.examples else "Defaults")
-        return thread
-    if live.refusal:
-        raise UsageError(f"The example input was refused. {live.refusal}")
-    session.launch = thread
-    return None
-
-
 # Nodes
 
 
@@ -203,10 +182,12 @@ def settings(session: Session, act: Act) -> None:
 
 
 def _number(text: str | None, blank: float) -> float | None:
-    try:
-        return None if text is None else float(text or blank)
-    except ValueError:
-        raise UsageError(f"{text!r} is not a number.") from None
+    if text is None:
+        return None
+    with contextlib.suppress(ValueError):
+        if math.isfinite(number := float(text or blank)):
+            return number
+    raise UsageError(f"{text!r} is not a number.")
 
 
 def _require_free(session: Session, name: str) -> None:
@@ -219,6 +200,11 @@ def _require_unbound(session: Session, name: str) -> None:
     opaque = _draft(session).wiring.opaque
     if opaque and any(name in (edge.source, edge.target) for edge in session.extra.edges):
         raise code_only(f"Node {name!r}", opaque[0])
+    if edge := next((edge for edge in session.extra.edges if edge.target == name), None):
+        raise UsageError(
+            f"{edge.source!r} leads to {name!r} through code that cannot be changed from here, "
+            "such as a function in another file. Edit both as code."
+        )
 
 
 # Edges and routers
@@ -274,8 +260,9 @@ def route(session: Session, act: Act) -> None:
     """`value` is the route's position, or empty for a new one."""
     router = session.selection.node, session.selection.index
     label, target = act.fields["label"], act.fields["target"]
-    old = _label(session, act) if act.value else label
-    if not act.value and label in _draft(session).router(*router).routes:
+    routes = _draft(session).router(*router).routes
+    old = _label(session, act) if act.value else routers.typed_label(label, routes)
+    if not act.value and old in routes:
         raise UsageError(f"There is already a route {label!r}.")
 
     def change(draft: Draft, _: Path) -> None:

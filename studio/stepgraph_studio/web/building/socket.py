@@ -13,6 +13,7 @@ from stepgraph_studio.builder.desk import Desk
 from stepgraph_studio.builder.functions import ChangedError
 from stepgraph_studio.web import sockets
 from stepgraph_studio.web.building import actions
+from stepgraph_studio.web.building.launching import launched
 from stepgraph_studio.web.building.protocol import Act, Update
 from stepgraph_studio.web.building.screen import Screen
 from stepgraph_studio.web.building.session import Session
@@ -58,7 +59,7 @@ class Handler:
                 error = refusal
             session.refresh(saved=before != (session.document and session.document.data))
             try:
-                thread = actions.launched(session)
+                thread = launched(session)
             except StepgraphError as refusal:
                 error = refusal
             update = self._screen.update()

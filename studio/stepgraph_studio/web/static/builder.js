@@ -68,11 +68,17 @@ class Builder {
   }
 
   submit(form) {
+    // Typed code is kept under its function's name, which a rename may change.
+    if (form.dataset.submit === "rename" && this.editors.part.isDirty) return this.renameAfterSaving(form);
     if (form.dataset.sent === fieldsText(form) && this.waiting.length) return; // Enter is a change too.
     form.dataset.sent = fieldsText(form);
     const isRow = form.matches(".key:not([data-live]), .route:not([data-live])");
     const next = (reply) => isRow && !reply.error && this.formLike(form)?.elements[0].focus();
     this.act(form.dataset.submit, form.dataset.value, Object.fromEntries(new FormData(form)), form, next);
+  }
+
+  renameAfterSaving(form) {
+    if (!this.waiting.length) this.editors.part.save(() => this.submit(this.formLike(form)));
   }
 
   dragged(source, target, conditional) {
