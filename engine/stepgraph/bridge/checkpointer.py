@@ -101,33 +101,35 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         thread, ns, alias = _place(config)
         session = self._session(thread)
         if visit is not None and not alias and (session.claims or not ns):
-            return self._load(session, visit)
+            with session.changed:
+                scribe = session.read_on(ns)
+                if not self._ignores_branches(scribe.journal.history):
+                    tip = scribe.tip(ns) if scribe.journal.thread.key else None
+                    visit.loaded = tip and tip.row.alias
+                    return tip and reading.from_rows(scribe.history, tip.row, tip.tasks.values())
         if (history := self._history(thread)) is None:
             return None
-        line = history.line()
-        row = reading.find(history, ns, alias, line) if alias else history.latest(ns, line)
-        if row is None and not alias and visit is None:  # A subgraph of another branch.
+        line, is_flat = history.line(), self._ignores_branches(history)
+        row = None
+        if alias:
+            row = reading.find(history, ns, alias, line)
+        elif not is_flat:
+            row = history.latest(ns, line)
+        if row is None and not alias and (is_flat or visit is None):  # It is on another branch.
             row = next(history.newest(ns, page=1), [None])[0]
         if row is None:
             return None
         if visit is not None:
             visit.loaded = row.alias
+        if is_flat:
+            return reading.across_branches(history, row)
         return reading.checkpoint_tuple(
             history, row, line if line.holds(row) else history.line(row.branch)
         )
 
-    def _load(self, session: Session, visit: Visit) -> CheckpointTuple | None:
-        """Where a run starts. Its session keeps what is read, to store the next step."""
-        with session.changed:
-            if any(held.arrival.ns == visit.ns for held in session.held):
-                session.drain(force=True)
-            if not session.claims:
-                session.refresh()
-            scribe = session.scribe
-            if not scribe.journal.thread.key or (tip := scribe.tip(visit.ns)) is None:
-                return None
-            visit.loaded = tip.row.alias
-            return reading.from_rows(scribe.history, tip.row, tip.tasks.values())
+    def _ignores_branches(self, history: History) -> bool:
+        """Whether to read a thread as LangGraph's own checkpointers do, which know no branches."""
+        return False
 
     def _history(self, thread: str) -> History | None:
         if (session := self._session(thread)).held:
@@ -144,6 +146,24 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
         """Newest first, from all branches."""
+        return self._list(config, filter, before, limit, self._follow_replay(config))
+
+    def _follow_replay(self, config: RunnableConfig | None) -> Visit | None:
+        """In a replay, a subgraph looks for its first checkpoint in a list."""
+        return (
+            self._follow(config)
+            if config and "thread_id" in config.get("configurable", {})
+            else None
+        )
+
+    def _list(
+        self,
+        config: RunnableConfig | None,
+        filter: dict[str, Any] | None,
+        before: RunnableConfig | None,
+        limit: int | None,
+        visit: Visit | None,
+    ) -> Iterator[CheckpointTuple]:
         given = (config or {}).get("configurable", {})
         if "thread_id" in given:
             threads = [str(given["thread_id"])]
@@ -166,6 +186,11 @@ class Checkpointer(BaseCheckpointSaver[Any]):
                 continue
             if not filter or _fits(schedule_of(history, row)[0].metadata, filter):
                 count += 1
+                if visit is not None:
+                    visit.loaded = row.alias
+                if self._ignores_branches(history):
+                    yield reading.across_branches(history, row)
+                    continue
                 line = history.line()
                 if history.latest(row.ns, line) != row:
                     line = history.line(row.branch)
@@ -179,7 +204,7 @@ class Checkpointer(BaseCheckpointSaver[Any]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> AsyncIterator[CheckpointTuple]:
-        found = self.list(config, filter=filter, before=before, limit=limit)
+        found = self._list(config, filter, before, limit, self._follow_replay(config))
         while (item := await asyncio.to_thread(next, found, None)) is not None:
             yield item
 

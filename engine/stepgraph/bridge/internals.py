@@ -148,30 +148,40 @@ def follow(
 
 
 def save_inline(loop: Any) -> bool:
-    """Has a sync loop call its checkpointer directly: handing a save to a thread costs more than
-    the save does. One that fails is handed over after all, for LangGraph to raise in its own time.
+    """Has a sync loop that is about to start call its checkpointer directly.
+
+    Handing a save to a thread costs more than the save does.
     """
     if isinstance(loop, AsyncPregelLoop):
         return False
-    submit = loop.submit
-    saves = (loop.checkpointer_put_writes, loop._checkpointer_put_after_previous)
+    saves = [loop.checkpointer_put_writes, loop._checkpointer_put_after_previous]
 
-    def fail(error: Exception) -> None:
-        raise error
+    def first(**options: Any) -> Any:  # The loop has its executor by now, and has saved nothing.
+        del loop._first
+        loop.submit = _Inline(loop.submit, saves).submit
+        return loop._first(**options)
 
-    def call(work: Any, *args: Any, **options: Any) -> Any:
-        if options or work not in saves:
-            return submit(work, *args, **options)
+    loop._first = first
+    loop.stack.callback(saves.clear)  # Or the loop would hold itself.
+    return True
+
+
+@dataclasses.dataclass
+class _Inline:
+    background: Callable[..., Any]
+    saves: list[Any]
+
+    def submit(self, work: Any, /, *args: Any, **options: Any) -> Any:
+        """A save that fails goes to the background after all, for LangGraph to raise in time."""
+        if options or work not in self.saves:
+            return self.background(work, *args, **options)
         done: Future[Any] = Future()
         try:
             done.set_result(work(*args))
         except Exception as error:
-            return submit(fail, error)
+            done.set_exception(error)
+            return self.background(done.result)
         return done
-
-    loop.submit = call
-    loop.stack.callback(setattr, loop, "submit", submit)
-    return True
 
 
 def is_refusal(error: object) -> bool:

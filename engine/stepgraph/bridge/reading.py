@@ -11,7 +11,7 @@ from stepgraph.bridge.private import RESULT_KEYS, Entry, Ledger, ledger_of, sche
 from stepgraph.errors import CodecError
 from stepgraph.record import codec
 from stepgraph.record.history import History
-from stepgraph.record.models import START, Checkpoint, Line, Ref, Task
+from stepgraph.record.models import EDIT, LAST_ROW, START, Checkpoint, Line, Ref, Task
 
 _CHANNELS = {key: channel for channel, key in RESULT_KEYS.items()}
 
@@ -30,6 +30,17 @@ def checkpoint_tuple(history: History, row: Checkpoint, line: Line) -> Checkpoin
     return from_rows(history, row, history.step_rows(row, line))
 
 
+def across_branches(history: History, row: Checkpoint) -> CheckpointTuple:
+    """With the writes of every branch. A task's first result is the one that counts."""
+    branches = [0, *(branch.n for branch in history.branches())]
+    tasks: dict[str, Task] = {}
+    for task in history.step_rows(row, Line(dict.fromkeys(branches, LAST_ROW))):
+        known = tasks.get(task.id, task)
+        if known.branch == task.branch or known.status != "done" or task.node == EDIT:
+            tasks[task.id] = task
+    return from_rows(history, row, tasks.values())
+
+
 def from_rows(history: History, row: Checkpoint, tasks: Iterable[Task]) -> CheckpointTuple:
     schedule, _ = schedule_of(history, row)
     channels = dict(schedule.signals)
@@ -43,7 +54,7 @@ def from_rows(history: History, row: Checkpoint, tasks: Iterable[Task]) -> Check
             s and values.send(s.node, read(history, s.payload, "a Send"), s.timeout)
             for s in schedule.sends
         ]
-    ledgers = ledgers_of(tasks)
+    ledgers = ledgers_of(_first_results(tasks))
     if row.opened != row.n:  # An edit may have taken tasks away.
         kept = planning.paths(row, schedule)
         ledgers = [x for x in ledgers if x.path in kept or not _is_scheduled(x.path)]
@@ -55,6 +66,18 @@ def from_rows(history: History, row: Checkpoint, tasks: Iterable[Task]) -> Check
     return CheckpointTuple(
         config_of(thread, row.ns, row.alias), checkpoint, metadata, parent, writes
     )
+
+
+def _first_results(rows: Iterable[Task]) -> list[Task]:
+    """`update_state` writes under the id of a node that is due, and so competes with its result."""
+    writers: dict[str, str] = {}
+    return [
+        row
+        for row in rows
+        if row.status != "done"
+        or (ledger := ledger_of(row)) is None
+        or writers.setdefault(ledger.id, row.id) == row.id
+    ]
 
 
 def ledgers_of(rows: Iterable[Task]) -> list[Ledger]:

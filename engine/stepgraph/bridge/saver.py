@@ -18,6 +18,7 @@ from stepgraph.bridge.loading import check_version
 from stepgraph.bridge.session import PATIENCE, Session
 from stepgraph.bridge.visits import Visit
 from stepgraph.record import codec
+from stepgraph.record.history import History
 from stepgraph.record.models import Failure
 from stepgraph.record.store import Record
 
@@ -70,6 +71,12 @@ class Saver(Checkpointer):
                 session = self._sessions[thread] = Session(self.record, thread, "app")
             return session
 
+    def _ignores_branches(self, history: History) -> bool:
+        """It does so until the studio makes or chooses a branch, which the app then follows."""
+        branches = history.branches() if history.thread.branch else []
+        is_newest = bool(branches) and branches[-1].n == history.thread.branch
+        return is_newest and all(branch.origin in ("app", "import") for branch in branches)
+
     def _entered(self, session: Session, visit: Visit) -> None:
         def open_run() -> None:
             visit.open_run = None
@@ -79,6 +86,7 @@ class Saver(Checkpointer):
             kind: Any = "resume" if resumes else "start"
             session.begin(kind, self._identify(visit.graph), config, context, given)
 
+        visit.inline = save_inline(visit.loop)
         if not visit.ns:
             visit.open_run = open_run
 
@@ -103,8 +111,6 @@ class Saver(Checkpointer):
                     lambda: len(visit.frozen) < _LAG or session.error, PATIENCE
                 )
 
-        if first and visit.loop.durability != "exit":
-            visit.inline = save_inline(visit.loop)
         if first and not visit.ns:
             return start
         return catch_up if len(visit.frozen) >= _LAG else None
@@ -112,7 +118,7 @@ class Saver(Checkpointer):
     def _left(self, session: Session, visit: Visit, error: BaseException | None) -> None:
         with session.changed:
             try:
-                if session.visits.get("") is visit and visit.open_run is None:
+                if session.visits.get("") is visit and (visit.open_run is None or session.held):
                     self._close_run(session, visit, error)
             finally:
                 try:
@@ -127,10 +133,12 @@ class Saver(Checkpointer):
             session.raise_if_lost()
             with session.writing():
                 session.leave(visit)
-                session.end(error or _out_of_steps(visit.loop))
+                if visit.open_run is None:
+                    session.end(error or _out_of_steps(visit.loop))
         except Exception as failure:
-            with contextlib.suppress(Exception), session.writing():
-                session.end(error or failure)
+            if visit.open_run is None:
+                with contextlib.suppress(Exception), session.writing():
+                    session.end(error or failure)
             raise
 
     def _receive(

@@ -117,7 +117,7 @@ class Scribe:
         """Stores a checkpoint, on a new branch if its parent is not where its namespace stands."""
         schedule = snapshot.schedule
         parent = self.level(snapshot.ns, schedule.parent) if schedule.parent else None
-        if parent is not None and parent is not self.tip(snapshot.ns):
+        if parent and parent is not self.tip(snapshot.ns) and not self._is_new_call(snapshot):
             self.fork(parent.row)
             parent = self.tip(snapshot.ns)
         source: Any = schedule.metadata.get("source")
@@ -137,6 +137,12 @@ class Scribe:
         schedule = self.with_refs(schedule, [task for task in ran if schedule.sends])
         planning.plan(row, schedule, snapshot.wiring, routes, state)
         return self.add(row, schedule, state, parent)
+
+    def _is_new_call(self, snapshot: Snapshot) -> bool:
+        """A subgraph that remembers may start from another branch, but belongs to its caller's."""
+        outer = snapshot.outer
+        tip = outer and snapshot.schedule.metadata.get("source") == "input" and self.tip(outer[0])
+        return bool(outer and tip and tip.row.alias == outer[1])
 
     def new_row(
         self, ns: str, parent: Level | None, source: Source, alias: str, step: int

@@ -120,6 +120,14 @@ class Session:
             if _version(known) != _version(stored):
                 self._scribe = None
 
+    def read_on(self, ns: str) -> Scribe:
+        """The scribe, up to date for a run that starts. Call it while holding `changed`."""
+        if any(held.arrival.ns == ns for held in self.held):
+            self.drain(force=True)
+        if not self.claims:
+            self.refresh()
+        return self.scribe
+
     def claim(self) -> None:
         """Runs in one process share the claim: a stream that was left half read may linger."""
         with self.changed:
@@ -183,6 +191,8 @@ class Session:
 
     def _is_brought_along(self, arrival: Snapshot | Report, visit: Visit) -> bool:
         """Whether a commit that is on its way will store this arrival."""
+        if visit.inline and visit.loop.durability == "exit" and not visit.ns:
+            return True  # The run is closing.
         if isinstance(arrival, Report):
             if arrival.alias in visit.unsaved:
                 return True
@@ -192,6 +202,9 @@ class Session:
         self.changed.notify_all()  # The run may be waiting to get further ahead.
         if len(visit.unsaved) >= _BATCH:
             return False
+        if visit.inline and not visit.current:  # Its input. START's step comes next, at once.
+            self.commit_soon()
+            return True
         if visit.inline and visit.loop.durability == "async":
             self.commit_soon(self._committed)  # So a slow step is stored at once.
             return True
