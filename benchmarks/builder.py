@@ -62,7 +62,7 @@ def measure(build: BuildPage) -> dict[str, list[float]]:
     def timed(edit, gesture, *arguments):
         page.evaluate("window.took = null")
         gesture(*arguments)
-        times[edit].append(page.wait_for_function("window.took").json_value())
+        times[edit].append(page.wait_for_function("() => window.took").json_value())
 
     for n in range(ROUNDS):  # New names each round, as layouts are cached.
         build.select("step_1")

@@ -221,6 +221,19 @@ def test_renaming_a_node_saves_the_code_typed_for_it_first(build):
     assert written in (build.studio.project / "renamed.py").read_text()
 
 
+def test_nodes_are_added_found_renamed_and_deleted_by_keys_alone(build):
+    build.open().new_graph("keys_only")
+    for presses in ("n o n e Enter", "n t w o Enter", "/ o n e", "Tab F2 u n o Enter"):
+        for key in presses.split():
+            build.key(key)
+    expect(build.edge("uno", "two")).to_be_attached()
+    for key in ("F2", "x", "Escape"):
+        build.key(key)
+    expect(build.field("Node name")).to_have_value("uno")
+    build.key("Delete")
+    expect(build.edge("__start__", "two")).to_be_attached()
+
+
 @pytest.mark.parametrize("size", [(1440, 900), (1280, 720)])
 def test_the_page_does_not_scroll(build, size):
     build.page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))

@@ -254,6 +254,11 @@ def test_a_router_from_another_file_is_pointed_out(tmp_path):
     assert notes == ["See that route no longer returns 'work'."]
 
 
+def test_a_node_added_beside_a_router_is_said_to_run_regardless(tmp_path):
+    [note] = File(tmp_path, PLAIN).do(nodes.add_node, "x", "function", "check")
+    assert note.startswith("'x' runs whatever the router")
+
+
 def test_one_attempt_keeps_the_rest_of_a_retry_policy(tmp_path):
     tuned = '"work", work, retry_policy=RetryPolicy(max_attempts=5, retry_on=OSError)'
     file = File(tmp_path, source := written('"work", work', tuned))

@@ -116,6 +116,11 @@ def _place(draft: Draft, name: str, action: str, after: str) -> None:
         edges.add(draft, name, onward[0].target)
     else:
         edges.add(draft, after, name)
+    if draft.wiring.routers_of(after) and not onward:
+        draft.notes.append(
+            f"{name!r} runs whatever the router before it chooses. To make it one of the "
+            "choices, delete its edge and name it in the router."
+        )
 
 
 def _require_editable(draft: Draft, name: str) -> None:

@@ -161,6 +161,10 @@ class Builder {
     if (key === "enter" && target instanceof SVGElement) return this.click(target);
     if (key === "enter" && isCommand && target.form) return target.form.requestSubmit();
     if (isCommand && key === "s") return event.preventDefault(), this.editors[this.tab]?.isDirty && this.editors[this.tab].save();
+    if (key === "escape" && target.matches("input")) {
+      if (target.form?.dataset.live !== undefined) target.form.reset(); // Leaving would save it.
+      return target.blur();
+    }
     if (target.matches("textarea, select, input:not([type=checkbox])")) return;
     const shortcut = isCommand || event.altKey ? null : this.root.querySelector(`[data-key-press="${CSS.escape(key)}"]`);
     if (isCommand && (key === "z" || key === "y")) this.act(key === "y" || event.shiftKey ? "redo" : "undo");
