@@ -28,11 +28,8 @@ def redis():
 
 @pytest.fixture
 def redis_url(redis):
-    """Afterwards the server runs, if a test stopped it, and is empty."""
-    yield redis.url
-    redis.start()
-    with redis.client() as client:
-        client.flushall()
+    with redis.database() as url:
+        yield url
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

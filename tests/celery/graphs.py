@@ -37,6 +37,7 @@ def step(name):
 def wait(state):
     done = effect("wait", state)
     print("waiting with", os.environ.get("SHOP_PIN"), os.environ.get("STEPGRAPH_BROKER"))
+    print(*os.environ.get("SHOP_PIN", ""), " in pieces", sep="")
     while not (HERE / f"{state['case']}.go").exists():
         time.sleep(0.02)
     return done

@@ -165,8 +165,10 @@ def test_the_command_line_says_why_it_waits_and_can_be_interrupted(team):
     assert team.rests("t") == ("paused", "stopped")
 
 
-def test_all_runs_finish_while_everything_is_restarted(tmp_path, postgres, postgres_url, redis):
-    with Team(tmp_path, postgres_url, redis.url) as team:
+def test_all_runs_finish_while_everything_is_restarted(
+    tmp_path, postgres, postgres_url, redis, redis_url
+):
+    with Team(tmp_path, postgres_url, redis_url) as team:
         tally = chaos.run(team, postgres, redis, runs=24, workers=2, slots=1, kills=2)
         with (tmp_path / "effects.txt").open("a") as effects:  # A repeat would not go unseen.
             effects.write("run-0 first planted 0\n")

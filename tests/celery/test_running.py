@@ -19,7 +19,8 @@ from tests.workspace.projects import last_task, standing, until, values
 def team(tmp_path_factory, postgres, redis):
     with (
         postgres.database() as url,
-        Team(tmp_path_factory.mktemp("team"), url, redis.url) as team,
+        redis.database() as broker,
+        Team(tmp_path_factory.mktemp("team"), url, broker) as team,
     ):
         team.hire(slots=2)
         yield team
@@ -176,7 +177,7 @@ def test_secret_settings_are_refused_before_anything_is_stored(team, workspace, 
 
 def test_no_password_is_in_the_record_or_the_log(team, workspace, postgres):
     thread = team.start(workspace, "stepgraph-slow")
-    eventually(lambda: (row := team.orders.open_on(thread)) and b"waiting with" in row.progress)
+    eventually(lambda: (row := team.orders.open_on(thread)) and b"in pieces" in row.progress)
     tables = postgres.sql("select relname from pg_stat_user_tables", team.db)
     stored = repr([postgres.sql(f"select * from {name}", team.db) for (name,) in tables])
     team.release(thread)

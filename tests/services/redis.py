@@ -60,6 +60,12 @@ class Redis:
             self._process.wait()
             self._process = None
 
-    def restart(self):
-        self.stop()
-        self.start()
+    @contextlib.contextmanager
+    def database(self):
+        """The URL of an empty database. Afterwards the server runs, if a test stopped it."""
+        with self.client() as client:
+            client.flushall()
+        try:
+            yield self.url
+        finally:
+            self.start()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from stepgraph.record.journal import Journal
 from stepgraph.record.models import Failure, Task
 from stepgraph.record.store import Record
-from stepgraph_studio.workspace.runs import Active
+from stepgraph_studio.workspace.runs import Active, storable
 
 _STOPPED = Failure("Stopped", "The node was stopped before it finished.")
 _RELEASE_SECONDS = 2.0
@@ -52,5 +52,5 @@ def _fail_tasks(journal: Journal, active: Active, cause: Failure) -> None:
                 # An earlier row holds the answers that the task has had, which it must keep.
                 row = replace(moment.tasks.get(due.id, blank), n=0, status="failed", error=cause)
                 row.started, row.ended = running.started, time.time()
-                row.output = list(running.output)
+                row.output = list(storable(running).output)
                 journal.add(row)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from stepgraph.errors import ThreadBusyError
 from stepgraph.record.models import Output
+from stepgraph.record.secrets import scrub
 from stepgraph_studio.workspace import protocol
 from stepgraph_studio.workspace.models import HeldGate, Live, NodePath, RunningTask, Settings, Watch
 from stepgraph_studio.workspace.protocol import Order, Worker
@@ -44,7 +45,7 @@ class Active:
         return Live("running" if self.begun else "starting", tasks, self.gates, notice=self.notice)
 
     def progress(self, seen: int) -> protocol.Progress:
-        thread, tasks = self.order.place.thread, tuple(self.tasks.values())
+        thread, tasks = self.order.place.thread, tuple(map(storable, self.tasks.values()))
         return protocol.Progress(thread, self.begun, tasks, self.gates, self.held, seen)
 
     def follow(self, event: protocol.RunEvent) -> None:
@@ -68,6 +69,12 @@ class Active:
             case protocol.Token() if task := self.tasks.get(event.task):
                 tokens = (task.tokens + event.text)[-_MOST_TOKENS:]
                 self.tasks[task.id] = replace(task, tokens=tokens)
+
+
+def storable(task: RunningTask) -> RunningTask:
+    """A secret that was printed or streamed in pieces shows only now that they are joined."""
+    output = tuple(replace(each, text=scrub(each.text)) for each in task.output)
+    return replace(task, output=output, tokens=scrub(task.tokens))
 
 
 def add_output(outputs: list[Output], new: Output) -> None:

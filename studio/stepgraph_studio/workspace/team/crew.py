@@ -22,6 +22,7 @@ from stepgraph_studio.workspace.signals import Signals
 from stepgraph_studio.workspace.supervisor import HOLD_SECONDS
 from stepgraph_studio.workspace.team.broker import Broker, BrokerError
 from stepgraph_studio.workspace.team.slot import Slot
+from stepgraph_studio.workspace.worker import environment
 
 _ROUND_SECONDS = 1.0
 _ABSENCE_SECONDS = 3.0
@@ -51,6 +52,7 @@ class Crew:
             for slot in self._slots:
                 stack.callback(slot.supervisor.close)
                 self._free.put(slot)
+            environment.apply(project, lambda _: None)  # To know the secrets that nodes may print.
             self._cleanup = stack.pop_all()
         self._orders, self._roster = Orders(self.record.db), Roster(self.record.db)
 
