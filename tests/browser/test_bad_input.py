@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from stepgraph_studio.analysis.plain import MOST_JSON
+
 
 def test_refused_input_is_explained_and_stays_in_the_form(debug):
     debug.open("typed").give('{"item": }')
@@ -16,6 +18,18 @@ def test_refused_input_is_explained_and_stays_in_the_form(debug):
     debug.field("Input as JSON").fill('{"item": "pot"}')
     debug.press("Run", "finished")
     expect(debug.alert).to_have_count(0)
+
+
+def test_input_past_the_limit_is_refused_and_the_page_goes_on(debug_once):
+    debug = debug_once.open("loop")
+    debug.give({"n": 0, "limit": 1})
+    # Hidden, as the browser would take a minute to lay it out.
+    paste = "(box, size) => { box.style.display = 'none'; box.value = 'x'.repeat(size); }"
+    debug.field("Input as JSON").evaluate(paste, MOST_JSON)
+    debug.press("Run")
+    expect(debug.alert).to_contain_text("over the limit of 64 MB")
+    expect(debug.alert).to_have_count(0)
+    debug.run({"n": 0, "limit": 1})
 
 
 def test_a_node_that_raises_shows_a_traceback_that_starts_in_its_own_file(debug, runtime):

@@ -10,6 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from stepgraph.errors import UsageError
+from stepgraph_studio.analysis.plain import MOST_JSON
 from stepgraph_studio.review.site import LOOPBACK
 
 ADDRESS = LOOPBACK
@@ -31,6 +32,7 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
         log_level="warning",
         access_log=False,
         proxy_headers=False,
+        ws_max_size=MOST_JSON,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
     )

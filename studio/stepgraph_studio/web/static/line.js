@@ -1,6 +1,10 @@
 // A websocket to the studio that connects again when it is lost, and says so meanwhile.
 
-const RECORD_AWAY = 1013;
+const TOO_LARGE = 1009;
+const CLOSINGS = {
+  [TOO_LARGE]: "That is over the limit of 64 MB, so nothing was done with it.",
+  1013: "The database cannot be reached. This page will go on when it is back.",
+};
 
 class Line {
   constructor(path, notice, opened, receive) {
@@ -16,11 +20,9 @@ class Line {
       this.receive(JSON.parse(event.data));
     };
     this.socket.onclose = ({ code }) => {
-      this.notice.textContent = code === RECORD_AWAY
-        ? "The database cannot be reached. This page will go on when it is back."
-        : this.stopped;
+      this.notice.textContent = CLOSINGS[code] ?? this.stopped;
       this.notice.hidden = false;
-      this.retry = setTimeout(() => this.connect(), 2000);
+      this.retry = setTimeout(() => this.connect(), code === TOO_LARGE ? 5000 : 2000);
     };
   }
 
