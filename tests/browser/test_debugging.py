@@ -98,6 +98,30 @@ def test_an_edit_is_checked_and_previewed_with_its_new_route(debug):
     expect(debug.key("log").locator("dd")).to_have_text(["only this", "done"])
 
 
+def test_a_large_value_is_edited_only_on_demand(debug_once):
+    debug, lines = debug_once.open("loop"), ["a line " * 20] * 1000
+    debug.give({"n": 0, "limit": 5, "log": lines})
+    debug.press("Step", "paused before tick", 1)
+    debug.press("Edit state")
+    debug.dialog.get_by_label("n", exact=True).fill("9")
+    expect(debug.dialog.get_by_label("log")).to_have_count(0)
+    debug.press("Open 142.0 kB to edit")
+    expect(debug.dialog.get_by_label("log")).to_have_value(re.compile("tick 1"))
+    expect(debug.dialog.get_by_label("n", exact=True)).to_have_value("9")
+    debug.dialog.get_by_label("log").fill("[]")
+    debug.press("Save and continue", "finished", 3)
+    debug.tab("State")
+    expect(debug.key("n")).to_contain_text("9")
+    expect(debug.key("log").locator("dd")).to_have_text(["done"])
+
+
+def test_keys_written_to_no_effect_share_one_line(debug):
+    debug.open("asking").run({"text": "LOUD"}, "waits")
+    debug.field("Answer").fill("yes")
+    debug.press("Send answer", "finished")
+    expect(debug.panel).to_contain_text("Wrote, and left as it was: text")
+
+
 def test_running_again_names_the_nodes_and_keeps_the_old_branch(debug):
     debug.open("loop").run({"n": 0, "limit": 2})
     debug.go_to(1)

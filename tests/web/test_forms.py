@@ -6,8 +6,8 @@ from pydantic import BaseModel
 from stepgraph.errors import UsageError
 from stepgraph.record.shape import KeyShape, Shape
 from stepgraph_studio.web.debugger import forms
-from stepgraph_studio.web.debugger.dialogs import EditDialog, edit_fields
 from stepgraph_studio.web.debugger.draft import Draft
+from stepgraph_studio.web.debugger.editing import EditDialog, edit_fields
 
 
 class Size(enum.Enum):
@@ -42,6 +42,34 @@ def test_untouched_values_stay_exact_and_emptied_ones_are_left_out():
         "age": 2**70,
         "messages": [{"role": "user", "content": "Hi"}],
     }
+
+
+class Order(BaseModel):
+    buyer: Input
+    gift_for: Input | None = None
+    follows: "Order | None" = None
+
+
+def test_a_nested_object_gets_a_field_for_each_of_its_keys():
+    values = {"buyer": {"name": "A", "tags": ["x"]}, "gift_for": {"age": 3}}
+    form = forms.fields(Order.model_json_schema(), values, "input")
+    assert [field.label for field in form if field.wanted] == [
+        "buyer.name",
+        "buyer.tags",
+        "gift_for.age",
+    ]
+    assert {field.label: field.kind for field in form}["follows.follows.follows"] == "json"
+    typed = {"input.buyer.age": "40", "input.gift_for.age": "", "input.buyer.messages": "[1]"}
+    assert forms.read(form, values, typed) == {
+        "buyer": {"name": "A", "tags": ["x"], "age": 40, "messages": [1]}
+    }
+    assert values == {"buyer": {"name": "A", "tags": ["x"]}, "gift_for": {"age": 3}}
+
+
+@pytest.mark.parametrize("value", [None, {"surplus": 1}, "text"])
+def test_a_nested_value_that_its_fields_cannot_hold_stays_json(value):
+    form = forms.fields(Order.model_json_schema(), {"buyer": value}, "input")
+    assert (form[0].label, form[0].kind) == ("buyer", "json")
 
 
 def test_a_fault_names_its_field():

@@ -25,6 +25,11 @@ class KeyChange:
     shared: bool = False
     """Whether others wrote it too, so that the difference is not this node's alone."""
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether one node wrote it, to no effect."""
+        return self.before == self.after and not self.shared
+
     def changes(self, history: History) -> Iterator[Change]:
         if self.before == self.after:
             return

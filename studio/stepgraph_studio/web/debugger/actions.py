@@ -1,7 +1,7 @@
 """What the reader can do. An element with `data-action="name"` calls the function of that name.
 
-To add an action, write it here under `@action`. It may raise a `StepgraphError`, whose message is
-then shown: in the open dialog if there is one, and otherwise over the graph.
+An action is a function under `@action`, here or in one of `socket.ACTION_MODULES`. It may raise a
+`StepgraphError`, whose message is shown in the open dialog, or else over the graph.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,16 +10,10 @@ from typing import TypeAlias, TypeVar
 
 from stepgraph.errors import StepgraphError, UsageError, suggest
 from stepgraph_studio.analysis import plain
-from stepgraph_studio.analysis.picture import node_key, shape_at
+from stepgraph_studio.analysis.picture import node_key
 from stepgraph_studio.web.debugger import forms
 from stepgraph_studio.web.debugger.answers import answer_form
-from stepgraph_studio.web.debugger.dialogs import (
-    AnswerDialog,
-    Dialog,
-    EditDialog,
-    edit_fields,
-    preview_note,
-)
+from stepgraph_studio.web.debugger.dialogs import AnswerDialog, Dialog
 from stepgraph_studio.web.debugger.draft import is_chat
 from stepgraph_studio.web.debugger.protocol import Act
 from stepgraph_studio.web.debugger.session import TIP, Session
@@ -58,7 +52,7 @@ def step(session: Session, act: Act) -> None:
     """Goes on from the tip, wherever the timeline stands. With nothing left to run, starts anew."""
     scene = session.scene
     if session.live.working or scene.pending:
-        _resume(session, act, _tip(session), step=True, answers=_answers(session, act))
+        resume(session, act, _tip(session), step=True, answers=_answers(session, act))
     elif scene.steps and act.checkpoint != scene.steps[-1].checkpoint.n:
         rerun(session, act)
     else:
@@ -67,14 +61,14 @@ def step(session: Session, act: Act) -> None:
 
 @action
 def continue_(session: Session, act: Act) -> None:
-    _resume(session, act, _tip(session), answers=_answers(session, act))
+    resume(session, act, _tip(session), answers=_answers(session, act))
 
 
 @action
 def answer(session: Session, act: Act) -> None:
     if not (answers := _answers(session, act)):
         raise UsageError("Fill in an answer first.")
-    _resume(session, act, _tip(session), step=act.value == "step", answers=answers)
+    resume(session, act, _tip(session), step=act.value == "step", answers=answers)
 
 
 @action
@@ -119,7 +113,7 @@ def _start(session: Session, act: Act, *, step: bool) -> None:
     follow(session, "step" if step else "run")
 
 
-def _resume(
+def resume(
     session: Session,
     act: Act,
     checkpoint: int | None,
@@ -162,14 +156,14 @@ def rerun(session: Session, act: Act) -> None:
     position = session.trail.position(act.checkpoint)
     if not session.trail.steps[position].checkpoint.due:
         raise UsageError("Nothing runs after this step. Go back to an earlier one, or edit it.")
-    html = render("dialogs", "rerun", session.scene, position, _would_rerun(session, act))
+    html = render("dialogs", "rerun", session.scene, position, would_rerun(session, act.checkpoint))
     session.dialog = Dialog(html=html, checkpoint=act.checkpoint)
 
 
 @action
 def confirm_rerun(session: Session, act: Act) -> None:
     checkpoint = open_dialog(session, Dialog).checkpoint
-    _resume(session, act, checkpoint, step=act.value == "step", afresh=True)
+    resume(session, act, checkpoint, step=act.value == "step", afresh=True)
 
 
 @action
@@ -191,42 +185,9 @@ def confirm_answer(session: Session, act: Act) -> None:
     typed, branch = {**dialog.typed, **act.fields}, session.trail.branch
     if (text := dialog.form.read(typed)) is None:
         raise UsageError("Fill in an answer first.")
-    _resume(session, act, dialog.checkpoint, answers={dialog.form.id: text})
+    resume(session, act, dialog.checkpoint, answers={dialog.form.id: text})
     html = render("dialogs", "answer", session.scene, dialog.form.holding(typed))
     session.if_refused = replace(dialog, html=html, typed=typed), branch, act.checkpoint
-
-
-@action
-def edit(session: Session, act: Act) -> None:
-    position = session.trail.position(act.checkpoint)
-    shape = shape_at(session.scene.shape, session.trail.steps[position].scope)
-    fields = edit_fields(session.workspace.editor_text(session.thread_id, act.checkpoint), shape)
-    html = render("dialogs", "edit", session.scene, position, fields, _would_rerun(session, act))
-    note = render("dialogs", "no_changes")
-    session.dialog = EditDialog(html=html, checkpoint=act.checkpoint, fields=fields, note=note)
-
-
-@action
-def preview_edit(session: Session, act: Act) -> None:
-    if not isinstance(dialog := session.dialog, EditDialog):
-        return  # The last keystroke's preview may arrive after the save.
-    dialog.note = render("dialogs", "no_changes")
-    if texts := dialog.texts(act.fields):
-        preview = session.workspace.preview_edit(session.thread_id, texts, dialog.checkpoint)
-        dialog.note = preview_note(preview)
-
-
-@action
-def save_edit(session: Session, act: Act) -> None:
-    dialog = open_dialog(session, EditDialog)
-    if not (texts := dialog.texts(act.fields)):
-        raise UsageError("Nothing has been changed.")
-    settings = session.draft.settings(session.scene.shape, act.fields)
-    session.workspace.save_edit(session.thread_id, texts, dialog.checkpoint, settings=settings)
-    follow(session, "")
-    session.refresh()
-    if act.value == "continue" and session.scene.pending:
-        _resume(session, act, None)
 
 
 @action
@@ -241,8 +202,8 @@ def open_dialog(session: Session, kind: type[D]) -> D:
     return session.dialog
 
 
-def _would_rerun(session: Session, act: Act) -> list[str]:
-    paths = session.workspace.would_rerun(session.thread_id, act.checkpoint)
+def would_rerun(session: Session, checkpoint: int) -> list[str]:
+    paths = session.workspace.would_rerun(session.thread_id, checkpoint)
     return [node_key(*path) for path in paths]
 
 

@@ -4,8 +4,8 @@ A field that was not touched keeps its value exactly, and one that was emptied i
 """
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from stepgraph.record.secrets import is_secret_name
@@ -13,6 +13,8 @@ from stepgraph_studio.analysis import plain
 
 Schema: TypeAlias = Mapping[str, Any]
 Kind: TypeAlias = Literal["text", "secret", "number", "choice", "chat", "json"]
+_DEEPEST = 2
+_FORMATS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DD hh:mm", "time": "hh:mm"}
 
 
 @dataclass(slots=True, frozen=True)
@@ -30,6 +32,12 @@ class Field:
     """Each as JSON, with its label."""
     wanted: bool = True
     """Whether it is required or filled in. The others are folded away."""
+    within: tuple[str, ...] = ()
+    """The keys of the objects around it."""
+
+    @property
+    def label(self) -> str:
+        return ".".join((*self.within, self.key))
 
 
 def properties(schema: Schema) -> Mapping[str, Schema]:
@@ -38,18 +46,36 @@ def properties(schema: Schema) -> Mapping[str, Schema]:
 
 
 def fields(schema: Schema, values: Mapping[str, Any], prefix: str) -> list[Field]:
-    required = _resolve(schema, schema).get("required", ())
-    return [
-        field(_resolve(part, schema), key, values, prefix, key in required)
-        for key, part in properties(schema).items()
-    ]
+    return list(_fields(schema, _resolve(schema, schema), values, prefix, ()))
+
+
+def _fields(
+    root: Schema, schema: Schema, values: Mapping[str, Any], prefix: str, within: tuple[str, ...]
+) -> Iterator[Field]:
+    """An object with declared keys gets a field for each, if they can hold its value."""
+    for key, declared in schema.get("properties", {}).items():
+        part, value = _resolve(declared, root), values.get(key, {})
+        keys = part.get("properties", {}).keys()
+        is_required = key in schema.get("required", ())
+        if keys and len(within) < _DEEPEST and isinstance(value, dict) and value.keys() <= keys:
+            for inner in _fields(root, part, value, f"{prefix}.{key}", (*within, key)):
+                yield inner if is_required or key in values else replace(inner, wanted=False)
+        else:
+            yield field(part, key, values, prefix, is_required, within)
 
 
 def field(
-    schema: Schema, key: str, values: Mapping[str, Any], prefix: str, required: bool = True
+    schema: Schema,
+    key: str,
+    values: Mapping[str, Any],
+    prefix: str,
+    required: bool = True,
+    within: tuple[str, ...] = (),
 ) -> Field:
     choices = schema.get("enum") or ([True, False] if schema.get("type") == "boolean" else [])
     kind = _kind(schema, key, choices)
+    if kind == "json" and key == "messages" and not within:
+        kind = "chat"
     text = _text(kind, values[key], choices) if key in values else ""
     if text is None:  # The value is not one that this kind of field can show.
         kind, text = "json", plain.to_text(values[key], indent=2)
@@ -58,29 +84,36 @@ def field(
         default = schema["default"]
         hint = default if isinstance(default, str) else plain.to_text(default)
     elif kind != "json":
-        hint = "number" if kind == "number" else ""
+        hint = "number" if kind == "number" else _FORMATS.get(schema.get("format", ""), "")
     labelled = tuple((json.dumps(c), c if isinstance(c, str) else json.dumps(c)) for c in choices)
     about = str(schema.get("description", ""))
     wanted = key in values or kind == "chat" or (required and not values)
-    return Field(f"{prefix}.{key}", key, kind, text, hint, about, "", labelled, wanted)
+    return Field(f"{prefix}.{key}", key, kind, text, hint, about, "", labelled, wanted, within)
 
 
 def read(form: list[Field], values: Mapping[str, Any], typed: Mapping[str, str]) -> dict[str, Any]:
     """`values`, with what was typed laid over them."""
     result = dict(values)
     for item in form:
-        if item.name not in typed:
-            continue
-        text = typed[item.name]
-        if not text.strip():
-            result.pop(item.key, None)
-        elif item.kind in ("text", "secret"):
-            result[item.key] = text
-        elif item.kind == "chat":
-            result[item.key] = [{"role": "user", "content": text}]
-        else:
-            result[item.key] = plain.parse(text, f"The value of {item.key!r}")
+        if item.name in typed:
+            _lay(result, item.within, item, typed[item.name])
     return result
+
+
+def _lay(values: dict[str, Any], within: tuple[str, ...], item: Field, text: str) -> None:
+    if within:
+        values[within[0]] = inner = dict(values.get(within[0], {}))
+        _lay(inner, within[1:], item, text)
+        if not inner:
+            del values[within[0]]
+    elif not text.strip():
+        values.pop(item.key, None)
+    elif item.kind in ("text", "secret"):
+        values[item.key] = text
+    elif item.kind == "chat":
+        values[item.key] = [{"role": "user", "content": text}]
+    else:
+        values[item.key] = plain.parse(text, f"The value of {item.label!r}")
 
 
 def _resolve(part: Any, root: Schema) -> Schema:
@@ -100,7 +133,7 @@ def _kind(schema: Schema, key: str, choices: list[Any]) -> Kind:
         return "secret" if is_secret_name(key) and key != "key" else "text"
     if schema.get("type") in ("integer", "number"):
         return "number"
-    return "chat" if key == "messages" else "json"
+    return "json"
 
 
 def _text(kind: Kind, value: Any, choices: list[Any]) -> str | None:

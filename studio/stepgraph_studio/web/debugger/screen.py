@@ -4,15 +4,12 @@ import time
 
 from stepgraph.record.models import Failure
 from stepgraph_studio.analysis.picture import node_key
-from stepgraph_studio.web.debugger import comparing, probing, trying
 from stepgraph_studio.web.debugger.draft import is_chat
 from stepgraph_studio.web.debugger.protocol import Place, Update
 from stepgraph_studio.web.debugger.session import Session
 from stepgraph_studio.web.debugger.status import Status, Tone, at_rest, names
 from stepgraph_studio.web.views.templates import render
 from stepgraph_studio.workspace import RunningTask
-
-__all__ = ["Screen", "comparing", "probing", "trying"]  # Importing these adds their actions.
 
 _READING = ["note", "export", "compare"]
 """The controls that need nothing but steps."""

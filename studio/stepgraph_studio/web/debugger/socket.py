@@ -5,13 +5,22 @@ from starlette.routing import WebSocketRoute
 
 from stepgraph.errors import DisconnectedError, StepgraphError
 from stepgraph_studio.web import sockets
-from stepgraph_studio.web.debugger import actions, exporting, notes, protocol
+from stepgraph_studio.web.debugger import (
+    actions,
+    comparing,
+    editing,
+    exporting,
+    notes,
+    probing,
+    protocol,
+    trying,
+)
 from stepgraph_studio.web.debugger.screen import Screen
 from stepgraph_studio.web.debugger.session import Session
 from stepgraph_studio.workspace import Workspace
 
-__all__ = ["PATH", "Handler", "exporting", "notes", "route"]  # Importing these adds their actions.
-
+ACTION_MODULES = (comparing, editing, exporting, notes, probing, trying)
+"""Importing these adds their actions."""
 PATH = "/stepgraph/debugger"
 
 
