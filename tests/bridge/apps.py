@@ -30,8 +30,8 @@ class Trail(TypedDict, total=False):
     trail: Annotated[list, operator.add]
 
 
-PLAIN = ["write", "write", "quiet", "goto", "ask", "ask twice", "retried", "cached", "tasks"]
-NESTING = ["node", "node", "call", "call twice", "call and ask"]
+PLAIN = ["write", "quiet", "goto", "ask", "ask twice", "retried", "cached", "tasks", "handled"]
+NESTING = ["node", "node", "call in a task", "call", "call twice", "call and ask"]
 
 
 class App:
@@ -61,6 +61,7 @@ class App:
             policies = {
                 "retried": {"retry_policy": RetryPolicy(0, jitter=False)},
                 "cached": {"cache_policy": CachePolicy(key_func=lambda state: _topic(state))},
+                "handled": {"error_handler": lambda state: {"trail": ["handled"]}},
             }.get(kind, {})
             node = self._node(name, kind, depth, later, exits)
             graph.add_node(name, node, defer=chance.random() < 0.1, **policies)
@@ -92,10 +93,15 @@ class App:
             self.ran.append(f"{name} part {text}")
             return text
 
+        def call(topic):
+            return "".join((inner.invoke({"topic": topic}) or {}).get("trail", ()))
+
         def node(state, config):
             entry = f"{name}/{_topic(state)}"
+            if kind == "call in a task":
+                entry += task(call)(entry).result()
             for turn in range({"call": 1, "call twice": 2, "call and ask": 1}.get(kind, 0)):
-                entry += "".join((inner.invoke({"topic": f"{name}.{turn}"}) or {}).get("trail", ()))
+                entry += call(f"{name}.{turn}")
             for turn in range({"ask": 1, "ask twice": 2, "call and ask": 1}.get(kind, 0)):
                 entry += interrupt(f"{name} {turn} {_topic(state)}")
             if kind == "tasks":
@@ -103,6 +109,8 @@ class App:
             if kind == "retried" and (ns := config["configurable"]["checkpoint_ns"]) not in failed:
                 failed.add(ns)
                 raise ConnectionError
+            if kind == "handled":
+                raise KeyError(name)
             if kind != "cached":
                 self.ran.append(entry)
             update = None if kind == "quiet" else {"trail": [entry]}

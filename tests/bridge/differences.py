@@ -6,6 +6,7 @@ import random
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from stepgraph.bridge.internals import NULL_TASK, RESUME
 from stepgraph.bridge.runner import LangGraphRunner
 from stepgraph.runtime.interface import Halted, Request, Watcher
 from tests.bridge import rows
@@ -13,8 +14,16 @@ from tests.bridge.apps import App
 
 THREAD = {"configurable": {"thread_id": "t"}, "recursion_limit": 50}
 INPUT = {"topic": "first", "trail": []}
-MOST_CALLS = 400
+MOST_CALLS = 200
 TRAVEL = ["replay", "start from", "answer again", "fork", "copy"]
+
+
+class Reference(InMemorySaver):
+    """But for one documented difference: it would give an answer with no id to later questions."""
+
+    def put_writes(self, config, writes, task_id, task_path=""):
+        kept = [write for write in writes if (task_id, write[0]) != (NULL_TASK, RESUME)]
+        super().put_writes(config, kept, task_id, task_path)
 
 
 def shown(snapshot):
@@ -38,6 +47,10 @@ def use(seed, saver, moves):
     chance, app = random.Random(seed), App(seed)
     graph = app.compile(saver)
     durability, is_async = chance.choice(["sync", "async", "exit"]), chance.random() < 0.5
+
+    mode = durability, is_async
+    if isinstance(saver, Reference) and durability == "async":
+        durability = "sync"  # Or it may save a join as the next step has left it.
 
     def call(given, config=THREAD):
         if is_async:
@@ -94,29 +107,31 @@ def use(seed, saver, moves):
             outcome = type(error).__name__
         now = graph.get_state(THREAD, subgraphs=True)
         yield {
-            "move": (move, durability, is_async, old and old.metadata["step"]),
+            "move": (move, mode, old and old.metadata["step"]),
             "outcome": outcome,
             "ran": sorted(app.ran),
             "state": shown(now),
         }
     some = graph.get_state_history(THREAD, filter={"source": "loop"}, before=now.config, limit=2)
     yield {
-        "move": ("read", durability, is_async),
+        "move": ("read", mode),
         "filtered": [shown(snapshot)[:4] for snapshot in some],
         "history": [shown(snapshot) for snapshot in graph.get_state_history(THREAD)],
     }
 
 
-def on_langgraph(seed, pauses):
-    app = App(seed, pauses=pauses)
-    graph = app.compile(InMemorySaver())
-    given = INPUT
-    for _ in range(MOST_CALLS):
-        asked = (graph.invoke(given, THREAD, durability="sync") or {}).get("__interrupt__")
-        if not asked and not (now := graph.get_state(THREAD)).tasks:
-            return now.values, sorted(app.ran)
-        given = Command(resume=answers(asked)) if asked else None
-    raise AssertionError("It does not end.")
+def on_langgraph(graph, inputs):
+    """The state once each input in turn has been run to its end."""
+    graph = graph.copy({"checkpointer": Reference()})
+    for given in inputs:
+        for _ in range(MOST_CALLS):
+            asked = (asyncio.run(graph.ainvoke(given, THREAD)) or {}).get("__interrupt__")
+            if not (now := graph.get_state(THREAD)).tasks:
+                break
+            given = Command(resume=answers(asked)) if asked else None
+        else:
+            raise AssertionError("It does not end.")
+    return now.values
 
 
 class OneStep(Watcher):
@@ -130,17 +145,22 @@ class OneStep(Watcher):
             raise Halted
 
 
-def in_the_studio(seed, pauses, record, watcher):
-    """Each call has a new runner, as in a new process."""
-    app = App(seed, pauses=pauses)
-    graph, ran = app.compile(), app.ran
-    for turn in range(MOST_CALLS):
-        runner = LangGraphRunner(graph, record, name="g")
-        request = Request(thread="t", watcher=watcher())
-        if turn:
-            runner.resume(request, {id: f"<{q}>" for id, q in rows.questions(record).items()})
-        else:
-            runner.start(request, INPUT)
-        if rows.status(record)[0] != "paused":
-            return record.history("t").runs()[-1].error or rows.state(record), sorted(ran)
-    raise AssertionError("It does not end.")
+def call_once(graph, record, watcher, given=None):
+    """With a new runner, as in a new process."""
+    runner = LangGraphRunner(graph, record, name="g")
+    request = Request(thread="t", watcher=watcher)
+    if given is None:
+        runner.resume(request, {id: f"<{q}>" for id, q in rows.questions(record).items()})
+    else:
+        runner.start(request, given)
+
+
+def in_the_studio(graph, inputs, record, watcher, call=call_once):
+    for given in inputs:
+        for _ in range(MOST_CALLS):
+            call(graph, record, watcher(), given)
+            if rows.status(record)[0] != "paused":
+                break
+            given = None
+        assert rows.status(record)[0] == "finished", record.history("t").runs()[-1].error
+    return rows.state(record)

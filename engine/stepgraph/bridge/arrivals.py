@@ -40,8 +40,11 @@ class Snapshot:
     def outer(self) -> tuple[str, str] | None:
         """The namespace and id of the enclosing graph's checkpoint."""
         parents = self.schedule.metadata.get("parents") or {}
-        ns = max((ns for ns in parents if ns != self.ns), key=len, default=None)
-        return None if ns is None else (ns, parents[ns])
+        around = sorted(parents.keys() - {self.ns}, key=len)
+        # A node that makes a `@task` call is listed too, with the checkpoint of its graph.
+        return next(
+            ((ns, parents[ns]) for ns in around if parents[ns] == parents[around[-1]]), None
+        )
 
 
 @dataclass(slots=True)

@@ -30,6 +30,8 @@ INTERRUPT = "__interrupt__"
 RESUME = "__resume__"
 ERROR = "__error__"
 HANDLED = "__error_source_node__"
+HANDLER = "__error_handler__"
+"""With a node's name after it, the name of that node's error handler."""
 RETURN = "__return__"
 PREVIOUS = "__previous__"
 CONTROL = frozenset({INTERRUPT, RESUME, ERROR, HANDLED})
@@ -207,6 +209,11 @@ def question_id(ns: str, position: int) -> str:
 
 def path_of(task: Any) -> str:
     return task_path_str(task.path)
+
+
+def handled_path(path: str) -> str:
+    """For an error handler's path, that of the task that failed. For any other, `""`."""
+    return path.rpartition(", node_error_handler, ")[0]
 
 
 def pull_path(node: str) -> str:

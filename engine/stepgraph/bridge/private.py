@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from stepgraph.bridge.internals import PREVIOUS
+from stepgraph.bridge.internals import HANDLED, PREVIOUS
 from stepgraph.record import codec
 from stepgraph.record.history import History
 from stepgraph.record.models import END, Checkpoint, Ref, Row, Task, Why
@@ -67,6 +67,11 @@ class Ledger(Row):
     """Each node that it triggered, whether by a Send, and why."""
     unused: list[str] = []
     """The questions whose answers are stored, but have not yet reached the node."""
+
+    @property
+    def is_handled(self) -> bool:
+        """Whether it failed, and its error handler took over."""
+        return any(entry.channel == HANDLED for entry in self.entries)
 
 
 _ledger = msgspec.msgpack.Decoder(Ledger)

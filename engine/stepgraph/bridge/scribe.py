@@ -11,7 +11,7 @@ import msgspec
 
 from stepgraph.bridge import planning, reading, values
 from stepgraph.bridge.arrivals import Snapshot
-from stepgraph.bridge.internals import HANDLED, PUSH
+from stepgraph.bridge.internals import HANDLER, PUSH
 from stepgraph.bridge.private import Schedule, Sent, ledger_of, schedule_of
 from stepgraph.bridge.wiring import Route
 from stepgraph.record import codec
@@ -227,8 +227,12 @@ class Scribe:
         outer = snapshot.outer and self.level(*snapshot.outer)
         if not outer:
             return
-        part = next((p for p in reversed(row.ns.split("|")) if not p.isdigit()), "")
-        node, _, task = part.partition(":")
+        parts, around = (
+            [part for part in ns.split("|") if part and not part.isdigit()]
+            for ns in (row.ns, outer.row.ns)
+        )
+        node, _, task = next(iter(parts[len(around) :] or parts[-1:]), "").partition(":")
+        node = node.removeprefix(HANDLER)
         named = [due for due in outer.row.due if due.node == node] or outer.row.due
         row.outer = outer.row.n
         row.outer_task = task if task in outer.by_id or not named else named[0].id
@@ -267,8 +271,8 @@ def _ran(parent: Level, source: str) -> list[Task]:
         if (ledger := ledger_of(task)) is None:
             continue
         is_call = task.id not in parent.by_id and ledger.path.count("~") > 1
-        handled = any(entry.channel == HANDLED for entry in ledger.entries)
-        if (task.status == "done" or handled) and (not is_call or parent.schedule.functional):
+        has_ended = task.status == "done" or ledger.is_handled
+        if has_ended and (not is_call or parent.schedule.functional):
             # A task's calls end before it does.
             found.append((not (is_call and PUSH in ledger.path), ledger.path, task.n, task))
     return [task for *_, task in sorted(found)]

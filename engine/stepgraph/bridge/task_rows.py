@@ -64,7 +64,19 @@ def add_task(scribe: Scribe, level: Level, report: Report) -> Task | None:
             Write(w.key, scribe.put(w.value, scribe.value(level, w.key))) for w in seen.in_place
         ]
     level.tasks[task_id] = scribe.journal.add(row)
+    if questions and (failed := level.by_path.get(internals.handled_path(report.path))):
+        _ask_for_handler(scribe, level, level.tasks.get(failed.id), row)
     return row
+
+
+def _ask_for_handler(scribe: Scribe, level: Level, failed: Task | None, handler: Task) -> None:
+    """Readers look for questions on due tasks, and a handler is not one. So its node asks too."""
+    if failed is None or (ledger := ledger_of(failed)) is None:
+        return
+    row = replace(failed, n=0, questions=handler.questions)
+    row.status = "paused" if handler.status == "paused" else "failed"
+    row.private = msgspec.msgpack.encode(replace(ledger, unused=[]))
+    level.tasks[row.id] = scribe.journal.add(row)
 
 
 def add_answers(scribe: Scribe, task: Task, ns: str, answers: Mapping[str, Ref]) -> None:
@@ -78,6 +90,7 @@ def add_answers(scribe: Scribe, task: Task, ns: str, answers: Mapping[str, Ref])
     now = time.time()
     row = Task(0, 0, task.opened, task.id, task.node, "answered", now, now, questions=questions)
     row.private = msgspec.msgpack.encode(ledger)
+    row.error = task.error if ledger.is_handled else None
     level.tasks[task.id] = scribe.journal.add(row)
 
 
