@@ -104,9 +104,10 @@ class Checkpointer(BaseCheckpointSaver[Any]):
             with session.changed:
                 scribe = session.read_on(ns)
                 if not self._ignores_branches(scribe.journal.history):
-                    tip = scribe.tip(ns) if scribe.journal.thread.key else None
-                    visit.loaded = tip and tip.row.alias
-                    return tip and reading.from_rows(scribe.history, tip.row, tip.tasks.values())
+                    if not scribe.journal.thread.key or (tip := scribe.tip(ns)) is None:
+                        return None
+                    visit.loaded = tip.row.alias
+                    return reading.from_rows(scribe.history, tip.row, tip.tasks.values())
         if (history := self._history(thread)) is None:
             return None
         line, is_flat = history.line(), self._ignores_branches(history)

@@ -124,6 +124,8 @@ class Saver(Checkpointer):
                 try:
                     session.leave(visit)
                 finally:
+                    if not visit.ns:
+                        session.lost = None
                     if visit in self._claiming:
                         session.release()
 

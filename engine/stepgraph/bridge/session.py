@@ -64,8 +64,8 @@ class Session:
         self._scribe: Scribe | None = None
         self._alarm = Alarm()
         self._committed = 0.0
-        self._lost: Exception | None = None
-        """Why a commit that was put off failed, until the run has been told."""
+        self.lost: Exception | None = None
+        """Why a commit that was put off failed. All that the run saves later builds on it."""
 
     @property
     def scribe(self) -> Scribe:
@@ -223,12 +223,11 @@ class Session:
                 if self.held or (self._scribe is not None and self._scribe.journal.dirty):
                     self.drain()
             except Exception as error:
-                self._lost = error
+                self.lost = error if self.visits else None
 
     def raise_if_lost(self) -> None:
-        lost, self._lost = self._lost, None
-        if lost is not None:
-            raise lost
+        if self.lost is not None:
+            raise self.lost
 
     def drain(self, *, force: bool = False) -> None:
         with self.changed:
