@@ -63,7 +63,8 @@ class Session:
         self._depth = 0
         self._scribe: Scribe | None = None
         self._alarm = Alarm()
-        self._committed = 0.0
+        self._safe = time.monotonic()
+        """When there was last no unsaved work: at a commit, or the start of a run."""
         self.lost: Exception | None = None
         """Why a commit that was put off failed. All that the run saves later builds on it."""
 
@@ -85,7 +86,7 @@ class Session:
                         self._catch_up()
                     yield self.scribe
                     self.scribe.journal.flush()
-                self._committed = time.monotonic()
+                self._safe = time.monotonic()
             except BaseException as error:
                 self.error, self._scribe = error, None
                 if run is not None and run.n <= self.scribe.journal.thread.last:
@@ -155,7 +156,7 @@ class Session:
         input: Any = None,
     ) -> None:
         """Opens a run of the graph with this name and shape. The next commit stores it."""
-        self.error, self.reason = None, ""
+        self.error, self.reason, self._safe = None, "", time.monotonic()
         run = self.scribe.journal.begin(kind, self._origin, *graph, config, context)
         if kind == "start" and input is not None:
             fields = input if type(input) is dict else {ROOT_KEY: input}
@@ -206,7 +207,7 @@ class Session:
             self.commit_soon()
             return True
         if visit.inline and visit.loop.durability == "async":
-            self.commit_soon(self._committed)  # So a slow step is stored at once.
+            self.commit_soon(self._safe)  # So a slow step is stored at once.
             return True
         return bool(visit.frozen)
 
