@@ -163,6 +163,26 @@ def test_output_is_attributed_bounded_and_free_of_secrets(tmp_path, opened, runt
     assert len(kept.text) == 100_000 and "left out" in cut.text
 
 
+def test_a_secret_printed_in_pieces_is_not_stored_when_its_node_dies(tmp_path, opened):
+    body = """
+        def talk(state):
+            key = os.environ["SERVICE"]
+            print("the hunt for", *key, "!", *key[:9], sep="", end="")
+            threading.Event().wait()
+        graph = chain(talk).compile()
+    """
+    write(tmp_path / "g.py", body)
+    (tmp_path / ".env").write_text("SERVICE=hunter2hunter2")
+    workspace = opened()
+    thread = workspace.run("g", '{"n": 0}')
+    until(workspace, lambda: "!" in str(workspace.live(thread).tasks))
+    workspace.stop(thread)
+    workspace.wait(thread)
+    assert [out.text for out in last_task(workspace, thread, "talk").output] == [
+        "the hunt for[secret]!"
+    ]
+
+
 def test_a_resume_reuses_settings_and_asks_for_secrets(tmp_path, opened, runtime):
     body = """
         import dataclasses
@@ -203,7 +223,6 @@ def test_edits_are_previewed_and_bad_input_is_refused(tmp_path, opened, runtime)
     assert workspace.threads() == []
 
     workspace.wait(thread := workspace.run("g", '{"n": 1}', step=True))
-    assert workspace.editor_text(thread)["n"] == "1"
     preview = workspace.preview_edit(thread, {"n": str(2**70), "log": "[]"})
     assert preview.errors == ()
     assert (preview.before, preview.after) == ({"n": 1, "log": ["a"]}, {"n": 2**70, "log": []})

@@ -34,6 +34,18 @@ def scrub(text: str) -> str:
     return _URL_PASSWORD.sub(r"\1:[secret]@", text).encode(errors="replace").decode()
 
 
+def safe_length(text: str) -> int:
+    """How much of a scrubbed text is sure to be no secret's start, whatever follows it."""
+    starts = (
+        start
+        for secret in _known
+        if text[-1:] in secret
+        for start in range(max(0, len(text) - len(secret) + 1), len(text))
+        if text[start] == secret[0] and secret.startswith(text[start:])
+    )
+    return min(starts, default=len(text))
+
+
 @functools.lru_cache(maxsize=1024)
 def is_secret_name(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[\W\d]", "_", name).lower()

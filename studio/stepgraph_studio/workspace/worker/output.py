@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from stepgraph.record.models import Output
-from stepgraph.record.secrets import scrub
+from stepgraph.record.secrets import safe_length, scrub
 from stepgraph.runtime.interface import LiveTask, Runner
 from stepgraph_studio.workspace.runs import add_output
 
@@ -27,10 +27,11 @@ class Transcript:
         self._outputs = outputs
         self._room = MOST_CHARACTERS
         self._full = False
+        self._withheld = {"stdout": "", "stderr": ""}
         self._lock = threading.RLock()
 
     def add(self, output: Output) -> Output | None:
-        """Returns what was kept."""
+        """Returns what may be shown meanwhile, and stored by others if this process dies."""
         with self._lock:
             if self._full:
                 return None
@@ -40,7 +41,14 @@ class Transcript:
                 kept = Output(output.stream, output.text[: self._room], output.level)
                 self._room -= len(output.text)
             add_output(self._outputs, kept)
-            return kept
+            return kept if kept.stream == "log" else self._release(kept)
+
+    def _release(self, output: Output) -> Output | None:
+        """Withholds what may turn out to be a secret that is printed in pieces."""
+        text = scrub(self._withheld[output.stream] + output.text)
+        length = safe_length(text)
+        self._withheld[output.stream] = text[length:]
+        return Output(output.stream, text[:length]) if length else None
 
     def close(self) -> None:
         with self._lock:

@@ -24,7 +24,7 @@ _THREAD = "trial"
 class _OneStep(Watcher):
     def __init__(self) -> None:
         self.printed: list[Output] = []
-        self._transcript = Transcript(self.printed)
+        self.transcript = Transcript(self.printed)
         self._first: int | None = None
 
     def gate(self, gate: Gate) -> None:
@@ -34,7 +34,7 @@ class _OneStep(Watcher):
                 raise Halted
 
     def take(self, task: LiveTask, output: Output) -> bool:
-        self._transcript.add(output)
+        self.transcript.add(output)
         return True
 
 
@@ -57,6 +57,7 @@ def try_node(loader: Loader, capture: Capture, trial: protocol.Try) -> Tried:
         values = {key: value for key, value in history.values(checkpoint).items() if key in keys}
         runner.enter(request, Entry(values, trial.node, sent))
         _answer(runner, request, scratch, answers)
+        watcher.transcript.close()
         return _outcome(scratch.history(_THREAD), trial.node, watcher.printed)
 
 
