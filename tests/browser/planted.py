@@ -3,7 +3,7 @@
 import threading
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 from typing_extensions import TypedDict
 
 from stepgraph import END, START, MessagesState, StateGraph, interrupt
@@ -92,6 +92,11 @@ hanging = StateGraph(Delivery).add_node(stall).add_edge(START, "stall")
 
 class Tries(BaseModel):
     attempts: int
+
+    @field_validator("attempts")
+    def is_lucky(cls, attempts):
+        assert attempts != 13, "13 is unlucky"
+        return attempts
 
 
 def ask(state):

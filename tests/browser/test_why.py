@@ -200,15 +200,15 @@ def test_a_refused_answer_stays_typed(debug):
     debug.page.get_by_role("form", name="Questions").get_by_label("attempts").fill("2")
     debug.press("Send answer", "finished", 1)
     debug.press("Answer differently")
-    for wrong in ("2.5", '"many"'):
+    for wrong, branches in (("2.5", 0), ("13", 2)):  # Only the node can refuse the second.
         debug.dialog.get_by_label("attempts").fill(wrong)
         debug.dialog.get_by_role("button", name="Send answer").click()
-        expect(debug.dialog.locator(f"input[value='{wrong}']")).to_be_visible()
-        expect(debug.dialog.get_by_role("alert")).to_contain_text("integer")
+        expect(debug.dialog.get_by_role("alert")).to_contain_text(wrong)
+        expect(debug.dialog.get_by_label("attempts")).to_have_value(wrong)
+        expect(debug.field("Branch").locator("option")).to_have_count(branches)
     debug.dialog.get_by_label("attempts").fill("7")
     debug.dialog.get_by_role("button", name="Send answer").click()
     expect(debug.key("attempts")).to_contain_text("7")
-    expect(debug.field("Branch").get_by_role("option")).to_have_count(2)
 
 
 def test_the_form_and_its_json_follow_each_other(debug_once):

@@ -160,6 +160,18 @@ def test_a_typed_answer_is_converted_and_a_bad_one_leaves_the_question_open(save
     assert app.run(Command(resume={"score": "7"}))["box"] == Verdict(score=7)
 
 
+def test_a_bad_typed_answer_to_an_old_question_leaves_the_thread_where_it_was(saved):
+    app = saved(line(gate=lambda s: {"box": interrupt("?", response_schema=Verdict)}))
+    app.run({})
+    paused = app.state().config
+    app.run(Command(resume={"score": 7}))
+    with pytest.raises(ValidationError):
+        app.run(Command(resume={"score": "high"}), paused)
+    assert (app.state().values["box"], app.state().next) == (Verdict(score=7), ())
+    assert app.run(Command(resume={"score": 8}), paused)["box"] == Verdict(score=8)
+    assert app.state().values["box"] == Verdict(score=8)
+
+
 def test_an_answer_is_checked_against_a_json_schema(saved):
     app = saved(line(gate=lambda s: {"box": interrupt("?", response_schema={"enum": ["a", "b"]})}))
     app.run({})

@@ -52,6 +52,9 @@ class Session:
         self._writing = threading.RLock()
         self._offered: dict[str, Any] = {}
         self._slots: dict[str, list[Slot]] = {}
+        thread = journal.thread
+        self._found = thread.branch, thread.status, thread.reason
+        self._has_answer = False
 
     # Position
 
@@ -177,6 +180,7 @@ class Session:
             stored = self.journal.put_readable(codec.encode(value))
         except CodecError as error:
             raise AnswerError(f"The answer cannot be kept: {error}.") from None
+        self._has_answer = True
         return msgspec.structs.replace(question, answer=stored.ref)
 
     def offer(self, job: Job, asked: Asked, adapter: "TypeAdapter[Any] | None") -> None:
@@ -234,6 +238,10 @@ class Session:
             self.journal.end("failed", error=failure_of(outcome))
         else:
             self.journal.end("paused", "stopped")
+        thread = self.journal.thread
+        if self.refusal and not self._has_answer and thread.branch != self._found[0]:
+            # Only its node could refuse the answer, and by then the run had left the branch.
+            thread.branch, thread.status, thread.reason = self._found
         if self._lazy:
             self._keep_only_last()
 

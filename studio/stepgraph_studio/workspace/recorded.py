@@ -1,9 +1,11 @@
 """What a thread's record says about going on with it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from stepgraph.errors import DisconnectedError, UsageError
 from stepgraph.record import secrets
+from stepgraph.record.answers import check_answer
 from stepgraph.record.history import History, Moment
 from stepgraph.record.models import EDIT, START, Checkpoint, Question, Run, node_path
 from stepgraph_studio.analysis import plain
@@ -43,6 +45,12 @@ def questions_at(history: History, n: int | None) -> list[Question]:
     paused = [row for row in history.step_rows(checkpoint, line) if row.status == "paused"]
     first = {row.id: row for row in reversed(paused)}
     return [asked for row in first.values() for asked in row.questions if asked.answer is None]
+
+
+def check_answers(history: History, n: int, answers: Mapping[str, Any]) -> None:
+    for question in questions_at(history, n):
+        if question.id in answers and question.schema is not None:
+            check_answer(history.inert(question.schema), answers[question.id])
 
 
 def ran_after(history: History, n: int) -> list[NodePath]:

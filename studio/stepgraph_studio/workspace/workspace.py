@@ -223,8 +223,9 @@ class Workspace:
         tip. Step on a running thread holds it before its next superstep. `graph` names the code to
         use, where `graph_of` should not choose.
         """
-        for text in (answers or {}).values():
-            plain.parse(text, "The answer")
+        values = {id: plain.parse(text, "The answer") for id, text in (answers or {}).items()}
+        if values and checkpoint is not None:  # A node could refuse them only after the fork.
+            recorded.check_answers(self.record.history(thread), checkpoint, values)
         place = self._place(thread, graph, checkpoint, settings)
         if not self._runs.has_run(thread):
             recorded.require_settings(self.record.history(thread), place.settings)
@@ -293,12 +294,6 @@ class Workspace:
         return recorded.ran_after(self.record.history(thread), checkpoint)
 
     # Editing
-
-    def editor_text(self, thread: str, checkpoint: int | None = None) -> dict[str, str]:
-        """Each state key's value as JSON, to change and hand to `preview_edit` and `save_edit`."""
-        history = self.record.history(thread)
-        values = history.values(recorded.checkpoint_at(history, checkpoint), inert=True)
-        return {key: plain.to_text(value, indent=2) for key, value in values.items()}
 
     def preview_edit(
         self, thread: str, texts: Mapping[str, str], checkpoint: int | None = None
