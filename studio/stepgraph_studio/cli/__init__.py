@@ -47,8 +47,12 @@ COMMANDS: dict[str, Callable[..., None]] = {
 for _name, _command in COMMANDS.items():
     app.command(_name)(_command)
 
+_FRAMES = 10_000
+"""Enough to walk any value that a record can hold, which is nested at most 1,024 deep."""
+
 
 def main() -> None:
+    sys.setrecursionlimit(_FRAMES)
     arguments = sys.argv[1:]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -14,6 +14,8 @@ from stepgraph.record import codec
 from stepgraph.record.codec import Foreign
 
 WIDTH = 88
+_DEEPEST = 40
+"""Python's parser takes only so many brackets."""
 _TESTING = "stepgraph.testing"
 _NAMED = {Decimal: "decimal", uuid.UUID: "uuid"}
 
@@ -105,13 +107,21 @@ class Speller:
 
     def __init__(self, module: Callable[[str], str]) -> None:
         self.imports: set[tuple[str, str]] = set()
-        self._module = module
+        self._module, self._depth = module, 0
 
     def use(self, name: str, module: str = _TESTING) -> str:
         self.imports.add((module, name))
         return name
 
     def code(self, value: Any) -> Code:
+        self._depth += 1
+        try:
+            found = self._literal(value) if self._depth <= _DEEPEST else None
+        finally:
+            self._depth -= 1
+        return found or call(self.use("decode"), Text(codec.encode(value)))
+
+    def _literal(self, value: Any) -> Code | None:
         kind = type(value)
         if kind in (str, bytes):
             return Text(value)
@@ -128,8 +138,7 @@ class Speller:
             )
         if kind is dict:
             return self.mapping((self.code(k), self.code(v)) for k, v in value.items())
-        found = self._foreign(value) if kind is Foreign else self._standard(value)
-        return found or call(self.use("decode"), Text(codec.encode(value)))
+        return self._foreign(value) if kind is Foreign else self._standard(value)
 
     def mapping(self, entries: Iterable[tuple[Code, Code]]) -> Group:
         def prefix(key: Code) -> str:
