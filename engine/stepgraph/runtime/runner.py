@@ -11,8 +11,8 @@ from stepgraph.graph.commands import Command, Send
 from stepgraph.graph.describe import describe
 from stepgraph.graph.schema import converted_keys
 from stepgraph.record.longterm import BaseStore
-from stepgraph.record.overlay import OverlayStore
 from stepgraph.record.models import END
+from stepgraph.record.overlay import OverlayStore
 from stepgraph.record.shape import Shape
 from stepgraph.record.store import Record
 from stepgraph.runtime import drivers, edits, settings, updating
