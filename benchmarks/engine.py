@@ -20,7 +20,7 @@ from pydantic import BaseModel
 
 import stepgraph
 
-ROUNDS = 5
+ROUNDS = 9
 CONFIG = {"configurable": {"thread_id": "t"}, "recursion_limit": 100_000}
 Saver = Callable[[], Any]
 Timed = Callable[[], Any]
