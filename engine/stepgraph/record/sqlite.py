@@ -90,11 +90,9 @@ class SqliteDatabase(Database):
     def _prepare(self) -> None:
         version = self._version()
         if self.path:
-            if not version:  # A step adds a few small rows to five trees, and writes whole pages.
-                self.rows("pragma page_size = 1024")
             self._use_wal()
             # A short log is soon reused, and syncing costs less where a file does not grow.
-            self.rows("pragma wal_autocheckpoint = 1024")
+            self.rows("pragma wal_autocheckpoint = 256")
             if not self._borrowed:
                 self.rows("pragma synchronous = full")
         if version < len(MIGRATIONS):
