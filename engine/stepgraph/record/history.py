@@ -1,7 +1,7 @@
 """Reading one thread. Nothing here writes, and nothing runs users' code."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -158,6 +158,15 @@ class History:
         sql = "select body from sg_tasks where opened = ? order by id"
         rows = self._read(_task, sql, self._first + checkpoint.opened)
         return [task for task in rows if line.holds(task)]
+
+    def rows_by_step(self, checkpoints: Sequence[Checkpoint]) -> dict[int, list[Task]]:
+        """By `opened`, the rows of all branches for the tasks after several checkpoints."""
+        found: dict[int, list[Task]] = {checkpoint.opened: [] for checkpoint in checkpoints}
+        marks = ", ".join("?" * len(found))
+        sql = f"select body from sg_tasks where opened in ({marks}) order by id"
+        for task in self._read(_task, sql, *(self._first + n for n in found)) if found else ():
+            found[task.opened].append(task)
+        return found
 
     def tasks(self, checkpoint: Checkpoint, line: Line) -> dict[str, Task]:
         """By id, what has become of each task that a checkpoint schedules."""

@@ -104,6 +104,8 @@ class GraphCall:
         run.store = run.store if parent.store is None else parent.store
         run.cache = run.cache or parent.cache
         run.sinks = [*run.sinks, *(sink for sink in parent.sinks if sink.subgraphs)]
+        if run.config.get("callbacks") == [outer.tap]:  # Its jobs bring their own.
+            del run.config["callbacks"]
         outer.foreign |= run.blueprint.keys.keys()
         if self._as_node:
             run.written = Written(run, outer)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
@@ -63,6 +63,27 @@ def langchain_config() -> "ContextVar[Any] | None":
     return getattr(module, "var_child_runnable_config", None)
 
 
+class ConfigOf(Mapping[str, Any]):
+    """A job's config in LangChain's variable. Most nodes never read it, so it is built late."""
+
+    __slots__ = ("job",)
+
+    def __init__(self, job: "Job") -> None:
+        self.job = job
+
+    def __getitem__(self, key: str) -> Any:
+        return self.job.config[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.job.config)
+
+    def __len__(self) -> int:
+        return len(self.job.config)
+
+    def copy(self) -> Config:
+        return self.job.config.copy()
+
+
 def current_job(asker: str) -> "Job":
     job = running.get()
     if job is None:
@@ -76,7 +97,8 @@ def current_job(asker: str) -> "Job":
 def get_config() -> Config:
     job = current_job("get_config")
     inner: Config | None = (variable := langchain_config()) and variable.get()
-    return inner if inner and inner.get("configurable", {}).get(JOB_KEY) is job else job.config
+    is_nested = isinstance(inner, dict) and inner.get("configurable", {}).get(JOB_KEY) is job
+    return inner if inner and is_nested else job.config
 
 
 def get_runtime(context_schema: type[ContextT] | None = None) -> Runtime[ContextT]:

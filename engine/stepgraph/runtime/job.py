@@ -15,6 +15,7 @@ from stepgraph.record.models import Call, PauseReason, Question, Ref, Why, Write
 from stepgraph.runtime.context import (
     JOB_KEY,
     Config,
+    ConfigOf,
     ExecutionInfo,
     Runtime,
     langchain_config,
@@ -154,7 +155,7 @@ class Job:
             self._context = context = self.run.variables.copy()
             context.run(running.set, self)
             if variable := langchain_config():
-                context.run(variable.set, self.config)
+                context.run(variable.set, ConfigOf(self))
         return self._context
 
     def arguments(self, action: Action) -> dict[str, Any]:

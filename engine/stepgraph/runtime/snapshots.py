@@ -52,6 +52,8 @@ class Snapshots:
         """A subgraph with no blueprint in this program is shown as it was stored."""
         self.history, self._blueprint_of = history, blueprint_of
         self._prefixes: PrefixDecoder | None = None
+        self._rows: dict[int, list[Task]] = {}
+        """Those of the page of history that is being read."""
         self._lines: dict[int, Line] = {}
         self._settings: dict[int, dict[str, Any]] = {}
         self._moments: dict[int, Moment] = {}
@@ -79,6 +81,7 @@ class Snapshots:
         for page in history.newest(ns, before or LAST_ROW):
             if wanted:
                 page = [c for c in page if wanted.items() <= self._metadata(c).items()]
+            self._rows = history.rows_by_step(page)
             yield from map(self.at, page[:1])
             history.read_ahead(page[:0:-1], self._prefixes)
             yield from map(self.at, page[1:])
@@ -90,7 +93,10 @@ class Snapshots:
         nodes = blueprint.nodes if blueprint else {}
         rows: dict[str, list[Task]] = {}
         if checkpoint.due:
-            found = history.step_rows(checkpoint, line)
+            if checkpoint.opened in self._rows:
+                found = list(filter(line.holds, self._rows[checkpoint.opened]))
+            else:
+                found = history.step_rows(checkpoint, line)
             for row in found if live else positions.own_rows(checkpoint, found):
                 rows.setdefault(row.id, []).append(row)
         values = history.values(checkpoint, among=self._prefixes)
