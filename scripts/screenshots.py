@@ -8,7 +8,9 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser.build_page import BuildPage
 from tests.browser.debug_page import DebugPage
+from tests.browser.lesson_page import LessonPage
 from tests.browser.studio import NO_CHROMIUM, SAMPLES, Studio, find_chromium
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
@@ -33,10 +35,29 @@ def refund_edit(debug: DebugPage) -> None:
     expect(debug.dialog.locator("ins")).to_be_visible()
 
 
-def tool_chat(debug: DebugPage) -> None:
-    debug.open("chat").press("Run", "finished")
-    debug.tab("State")
-    expect(debug.panel.get_by_role("table")).to_have_count(2)
+def refund_review(debug: DebugPage) -> None:
+    debug.open("revise").field("Examples and earlier inputs").select_option("Needs a person")
+    debug.press("Run", "waits")
+    debug.page.get_by_role("link", name="Review").click()
+    expect(debug.page.locator("[data-region=item] .origin")).to_be_visible()
+
+
+def building(debug: DebugPage) -> None:
+    BuildPage(debug.page, debug.studio).open("revise").node("score").click()
+
+
+def lesson(debug: DebugPage) -> None:
+    LessonPage(debug.page, debug.studio).start("reducers").turn(2)
+
+
+def player(debug: DebugPage) -> None:
+    forked_revision(debug)
+    debug.press("Export")
+    with debug.page.expect_download() as started:
+        debug.press("Download")
+    file = started.value.path()
+    debug.page.goto(file.rename(file.with_suffix(".html")).as_uri())
+    debug.go_to(3)
 
 
 def fourth_attempt(debug: DebugPage) -> None:
@@ -66,7 +87,10 @@ SHOTS = {
     "debug-light": (forked_revision, "light"),
     "debug-dark": (forked_revision, "dark"),
     "edit": (refund_edit, "light"),
-    "chat": (tool_chat, "dark"),
+    "review": (refund_review, "light"),
+    "build": (building, "dark"),
+    "lesson": (lesson, "light"),
+    "player": (player, "dark"),
 }
 
 
@@ -76,16 +100,16 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=chromium)
         expect.set_options(timeout=30_000)
         for project, shots in ((SAMPLES, SHOTS), (planted(Path(folder)), BUG_SHOTS)):
-            with Studio(project, Path(folder) / f"{project.name}.db") as studio:
+            data = {"XDG_DATA_HOME": folder}  # Lessons keep their progress there.
+            with Studio(project, Path(folder) / f"{project.name}.db", env=data) as studio:
                 for name, (arrange, scheme) in shots.items():
                     size = {"width": 1280, "height": 720}
                     page = browser.new_page(
                         viewport=size, color_scheme=scheme, device_scale_factor=1.5
                     )
                     arrange(DebugPage(page, studio))
-                    expect(page.get_by_role("combobox", name="Thread")).not_to_have_value("")
                     page.mouse.move(0, 0)
-                    page.wait_for_timeout(1000)
+                    page.wait_for_timeout(2000)
                     page.screenshot(path=IMAGES / f"{name}.png")
                     page.close()
 
