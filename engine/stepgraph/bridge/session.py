@@ -232,6 +232,8 @@ class Session:
 
     def drain(self, *, force: bool = False) -> None:
         with self.changed:
+            if self.claims and not (self._next(force) or self.scribe.journal.dirty):
+                return  # A checkpoint has overtaken its last task's writes, which will bring it.
             taken: list[_Held] = []
             try:
                 with self.writing():
