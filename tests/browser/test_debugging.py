@@ -86,6 +86,7 @@ def test_an_edit_is_checked_and_previewed_with_its_new_route(debug):
     debug.open("loop").give({"n": 0, "limit": 5})
     debug.press("Step", "paused before tick", 1)
     debug.press("Edit state")
+    expect(debug.dialog.get_by_label("n", exact=True)).to_be_focused()
     preview = debug.dialog.get_by_role("region", name="Preview")
     debug.dialog.get_by_label("n", exact=True).fill('"many"')
     expect(preview.get_by_role("alert")).to_contain_text("integer")
