@@ -1,6 +1,7 @@
 """Who gets into the console when it is served alone."""
 
 import asyncio
+import contextlib
 import functools
 import secrets
 from typing import Protocol
@@ -9,7 +10,7 @@ import msgspec
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
-from starlette.websockets import WebSocket
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from stepgraph.errors import DisconnectedError
 from stepgraph.record.store import Record
@@ -18,6 +19,8 @@ from stepgraph_studio.web import guard
 from stepgraph_studio.web.console.protocol import Update
 from stepgraph_studio.web.console.routes import local_user
 from stepgraph_studio.web.views.templates import render
+
+_PATIENCE_SECONDS = 10
 
 
 class Entrance(Protocol):
@@ -83,5 +86,9 @@ def _last_word(update: Update) -> ASGIApp:
 async def _say(text: str, scope: Scope, receive: Receive, send: Send) -> None:
     socket = WebSocket(scope, receive, send)
     await socket.accept()
-    await socket.send_text(text)
-    await socket.close(1008)
+    # The page speaks first. Closing before it has could reset the connection, and lose the text.
+    with contextlib.suppress(TimeoutError, WebSocketDisconnect):
+        first = await asyncio.wait_for(socket.receive(), _PATIENCE_SECONDS)
+        if first["type"] == "websocket.receive":
+            await socket.send_text(text)
+            await socket.close(1008)
