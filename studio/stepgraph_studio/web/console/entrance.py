@@ -1,7 +1,6 @@
 """Who gets into the console when it is served alone."""
 
 import asyncio
-import contextlib
 import functools
 import secrets
 from typing import Protocol
@@ -10,7 +9,7 @@ import msgspec
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.websockets import WebSocket
 
 from stepgraph.errors import DisconnectedError
 from stepgraph.record.store import Record
@@ -19,8 +18,6 @@ from stepgraph_studio.web import guard
 from stepgraph_studio.web.console.protocol import Update
 from stepgraph_studio.web.console.routes import local_user
 from stepgraph_studio.web.views.templates import render
-
-_PATIENCE_SECONDS = 10
 
 
 class Entrance(Protocol):
@@ -86,9 +83,5 @@ def _last_word(update: Update) -> ASGIApp:
 async def _say(text: str, scope: Scope, receive: Receive, send: Send) -> None:
     socket = WebSocket(scope, receive, send)
     await socket.accept()
-    # The page speaks first. Closing before it has could reset the connection, and lose the text.
-    with contextlib.suppress(TimeoutError, WebSocketDisconnect):
-        first = await asyncio.wait_for(socket.receive(), _PATIENCE_SECONDS)
-        if first["type"] == "websocket.receive":
-            await socket.send_text(text)
-            await socket.close(1008)
+    await socket.send_text(text)
+    await socket.close(1008)
