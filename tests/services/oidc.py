@@ -61,7 +61,7 @@ def sign_in(page, account):
     """From any of the console's pages that offer it, in Playwright."""
     page.locator("a[href='/sign-in']").click()
     page.get_by_placeholder("sub").fill(account)
-    page.get_by_role("button", name="Authorize").click()
+    page.get_by_role("button", name="Authorize", exact=True).click()
 
 
 def _without_outside_styles(response):
