@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import subprocess
-import sys
 import time
 import uuid
 from pathlib import Path
@@ -15,9 +14,9 @@ from stepgraph.record.queue import Filter
 from stepgraph.record.store import Record
 from stepgraph_studio.workspace import Workspace, find_project
 from tests.browser.projects import RUNTIMES, for_runtime
+from tests.commands import COMMAND
 from tests.workspace.projects import PATIENCE
 
-COMMAND = [sys.executable, "-P", "-m", "stepgraph_studio"]
 GRAPHS = ("quick", "slow", "asking", "guarded", "guarded_slow", "checked", "crashing", "failing")
 PIN = "marsh-mallow-9"
 

@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import signal
@@ -9,9 +10,9 @@ import pytest
 import typer
 
 from stepgraph_studio.cli import app
+from tests.commands import COMMAND, stepgraph
 from tests.workspace.projects import configure, write
 
-COMMAND = [sys.executable, "-P", "-m", "stepgraph_studio"]
 ASKING = """
     def ask(state):
         print("asking")
@@ -22,14 +23,7 @@ ASKING = """
 
 @pytest.fixture
 def cli(tmp_path):
-    def call(*arguments, status=0):
-        done = subprocess.run(
-            [*COMMAND, *arguments], cwd=tmp_path, capture_output=True, encoding="utf-8"
-        )
-        assert done.returncode == status, done.stderr
-        return done
-
-    return call
+    return functools.partial(stepgraph, tmp_path)
 
 
 @pytest.mark.parametrize("runtime", ["stepgraph", "langgraph"])

@@ -12,6 +12,7 @@ from stepgraph.record.queue import Filter
 from stepgraph_studio.review.desk import Desk
 from stepgraph_studio.review.requests import Choice
 from stepgraph_studio.workspace import Workspace, find_project
+from tests.commands import COMMAND
 from tests.services.postgres import PASSWORD
 from tests.workspace.projects import standing, until, values, write
 
@@ -32,7 +33,7 @@ DisconnectedError.__init__ = lambda *_: open({file!r}, "w").close()
 def cli(tmp_path, postgres_url):
     def call(*arguments, status=0):
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "stepgraph_studio", *arguments],
+            [*COMMAND, *arguments],
             cwd=tmp_path,
             env=os.environ | {"STEPGRAPH_DB": postgres_url},
             stdin=subprocess.DEVNULL,
