@@ -37,6 +37,24 @@ class DebugPage:
     def field(self, name):
         return self.page.get_by_label(name, exact=True)
 
+    def outrun_preview(self, field, value, button):
+        """Changes a field and presses a button at once. Returns the acts that the page sends."""
+        script = """async (field, [value, button]) => {
+          const { send } = WebSocket.prototype, acts = [];
+          WebSocket.prototype.send = function (message) {
+            if (typeof message === "string") acts.push(JSON.parse(message).action);
+            send.call(this, message);
+          };
+          field[typeof value === "boolean" ? "checked" : "value"] = value;
+          field.dispatchEvent(new Event("input", { bubbles: true }));
+          button.click();
+          await new Promise((resolve) => setTimeout(resolve, 250)); // A preview is due by then.
+          WebSocket.prototype.send = send;
+          return acts.filter(Boolean);
+        }"""
+        changed = self.dialog.get_by_label(field, exact=True)
+        return changed.evaluate(script, [value, self.button(button).element_handle()])
+
     def give(self, value):
         """Types an input as JSON."""
         self.press("JSON")

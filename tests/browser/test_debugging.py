@@ -99,14 +99,24 @@ def test_an_edit_is_checked_and_previewed_with_its_new_route(debug):
     expect(debug.key("log").locator("dd")).to_have_text(["only this", "done"])
 
 
+def test_no_preview_follows_a_quick_save(debug_once):
+    debug = debug_once.open("loop")
+    debug.give({"n": 0, "limit": 5})
+    debug.press("Step", "paused before tick", 1)
+    debug.press("Edit state")
+    assert debug.outrun_preview("n", "9", "Save and continue") == ["save_edit"]
+    debug.wait("finished", 3)
+
+
 def test_a_large_value_is_edited_only_on_demand(debug_once):
     debug, lines = debug_once.open("loop"), ["a line " * 20] * 1000
     debug.give({"n": 0, "limit": 5, "log": lines})
     debug.press("Step", "paused before tick", 1)
     debug.press("Edit state")
-    debug.dialog.get_by_label("n", exact=True).fill("9")
+    expect(debug.dialog.get_by_label("n", exact=True)).to_be_visible()
     expect(debug.dialog.get_by_label("log")).to_have_count(0)
-    debug.press("Open 142.0 kB to edit")
+    debug.outrun_preview("n", "9", "Open 142.0 kB to edit")
+    expect(debug.dialog.get_by_role("region", name="Preview")).to_contain_text("1 → 9")
     expect(debug.dialog.get_by_label("log")).to_have_value(re.compile("tick 1"))
     expect(debug.dialog.get_by_label("n", exact=True)).to_have_value("9")
     debug.dialog.get_by_label("log").fill("[]")

@@ -170,3 +170,13 @@ def test_what_is_left_out_is_listed_and_appears_nowhere(debug_once, download, fo
     assert b"What shall I say?" in data or format == "Player"
     assert [trace for trace in (b"CANARY", b"on_stepgraph.py") if trace in data] == []
     assert format != "Data" or json.loads(data)["values"] == {}
+
+
+def test_a_download_straight_after_a_tick_arrives_and_keeps_its_link(debug_once):
+    debug = debug_once.open("asking")
+    debug.run({"text": "CANARY words"}, "waits for an answer")
+    debug.press("Export")
+    with debug.page.expect_download() as arriving:
+        assert debug.outrun_preview("text", True, "Download") == ["download"]
+    assert b"CANARY" not in unpacked(arriving.value.path().read_bytes())
+    expect(debug.dialog.get_by_role("link")).to_have_text(arriving.value.suggested_filename)

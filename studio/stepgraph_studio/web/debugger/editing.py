@@ -68,7 +68,8 @@ def edit(session: Session, act: Act) -> None:
 def open_value(session: Session, act: Act) -> None:
     old = open_dialog(session, EditDialog)
     typed, closed = {**old.typed, **act.fields}, old.closed.keys() - {act.value}
-    _draw_editor(session, old.checkpoint, lambda key, size: key in closed, typed).note = old.note
+    _draw_editor(session, old.checkpoint, lambda key, size: key in closed, typed)
+    preview_edit(session, act)
 
 
 def _draw_editor(
@@ -76,7 +77,7 @@ def _draw_editor(
     checkpoint: int,
     is_closed: Callable[[str, int], bool],
     typed: Mapping[str, str],
-) -> Dialog:
+) -> None:
     position, history = session.trail.position(checkpoint), session.trail.timeline.history
     refs = history.refs(history.checkpoint(checkpoint))
     sizes = {key: len(history.stored(ref).data) for key, ref in refs.items()}
@@ -96,13 +97,12 @@ def _draw_editor(
         closed=closed,
         typed=typed,
     )
-    return session.dialog
 
 
 @action
 def preview_edit(session: Session, act: Act) -> None:
     if not isinstance(dialog := session.dialog, EditDialog):
-        return  # The last keystroke's preview may arrive after the save.
+        return  # It was closed while the reader typed.
     dialog.note = render("dialogs", "no_changes")
     if texts := dialog.texts(act.fields):
         preview = session.workspace.preview_edit(session.thread_id, texts, dialog.checkpoint)

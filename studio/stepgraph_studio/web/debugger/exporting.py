@@ -59,7 +59,7 @@ def export(session: Session, act: Act) -> None:
 @action
 def preview_export(session: Session, act: Act) -> None:
     if not isinstance(dialog := session.dialog, ExportDialog):
-        return  # The last tick's preview may arrive after the dialog has closed.
+        return  # It was closed while the reader ticked.
     if act.value in FORMATS:
         _draw(session, act.value, dialog.omit(act.fields))
     else:

@@ -93,6 +93,8 @@ class Debugger {
 
   // A quiet act is the page's own doing. It leaves the controls enabled and any message in place.
   act(action, value = "", quiet = false) {
+    // The act takes the fields along. A preview after it would replace its reply.
+    if (!quiet) clearTimeout(this.previewTimer);
     const checkpoint = this.frame?.checkpoint ?? 0;
     this.send({ type: "act", action, value, checkpoint, fields: changedFields(this.root), quiet });
     this.unanswered.push({ quiet });

@@ -34,7 +34,8 @@ class LessonPane {
   frame(frame) {
     const { app } = this;
     const card = app.length && frame?.position === app.position ? this.cues?.[frame.position] : undefined;
-    if (card !== undefined && card !== +this.card && !app.acting) app.act("follow_step", String(card));
+    if (card === undefined || card === +this.card || app.unanswered.length) return;
+    app.act("follow_step", String(card), true);
   }
 
   link(card) {
