@@ -202,6 +202,18 @@ def test_the_cards_follow_the_debugger_and_outlast_a_reload(lesson):
     expect(lesson.card).to_contain_text("An edge can lead back")
 
 
+def test_a_run_in_a_lesson_causes_no_rerun_that_could_swallow_a_press(lesson):
+    sent = []
+    lesson.page.on("websocket", lambda socket: socket.on("framesent", sent.append))
+    lesson.start("state")
+    lesson.press("Run", "finished")
+    lesson.turn(6)
+    assert [frame for frame in sent if isinstance(frame, bytes) and b'"place"' in frame] == []
+    lesson.press("Skip")
+    expect(lesson.card).to_contain_text("An edge can lead back")
+    assert any(isinstance(frame, bytes) and b'"next"' in frame for frame in sent)
+
+
 def test_a_mistake_in_a_lesson_is_named(lesson):
     file = lesson.studio.project / "lessons" / "broken.md"
     file.with_suffix(".py").write_text("")

@@ -1,4 +1,4 @@
-"""The debugger as a Streamlit element, for the Debug page or any other."""
+"""The debugger as a Streamlit element."""
 
 import functools
 from dataclasses import dataclass
@@ -25,8 +25,8 @@ class Location:
         self.visit += 1
 
 
-def debugger(location: Location, *, key: str, height: str, address: bool = False) -> None:
-    """`height` is in CSS. With `address`, the address bar holds a link to what is on screen.
+def debugger(location: Location, *, key: str, height: str) -> None:
+    """`height` is in CSS. The address bar holds a link to what is on screen.
 
     Stepping and scrubbing cause no rerun. One follows when the thread or its status changes.
     """
@@ -38,7 +38,7 @@ def debugger(location: Location, *, key: str, height: str, address: bool = False
             location.checkpoint = ""
 
     place = {"graph": location.graph, "thread": location.thread, "checkpoint": location.checkpoint}
-    data = {"place": place, "visit": location.visit, "height": height, "address": address}
+    data = {"place": place, "visit": location.visit, "height": height, "reports": True}
     _component()(key=key, data=data | {"socket": socket.PATH}, on_place_change=moved)
 
 

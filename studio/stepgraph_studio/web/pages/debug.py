@@ -20,7 +20,7 @@ def show(workspace: Workspace, bar: DeltaGenerator) -> None:
             link.get("graph", ""), link.get("thread", ""), link.get("checkpoint", "")
         )
     location: Location = st.session_state.location
-    debugger(location, key="debugger", height="calc(100dvh - 62px)", address=True)
+    debugger(location, key="debugger", height="calc(100dvh - 62px)")
 
     graphs = {info.id: info.id + _STATES.get(info.state, "") for info in workspace.graphs()}
     if not graphs:
@@ -51,8 +51,8 @@ def _picker(
     key = f"{label}-{hash((current, names.get(current)))}"
 
     def changed() -> None:
-        # Between quick reruns, Streamlit may report the old value of a box that has gone.
-        if (chosen := st.session_state.get(key) or "") != current:
+        # Between quick reruns, Streamlit may report a box that has gone, as it was or as empty.
+        if (chosen := st.session_state.get(key)) and chosen != current:
             choose(chosen)
 
     st.selectbox(

@@ -78,7 +78,6 @@ def _lesson(entry: Entry, entries: list[Entry]) -> None:
     _component()(
         key=f"lesson-{entry.folder.name.replace('_', '-')}",
         data={"place": place, "visit": 0, "height": "calc(100dvh - 62px)", "socket": address},
-        on_place_change=lambda: None,
         on_next_change=lambda: _open(following),
     )
 

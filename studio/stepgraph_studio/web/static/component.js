@@ -27,6 +27,8 @@ class LiveDebugger {
   }
 
   changed() {
+    // Of two triggers sent close together Streamlit keeps the last, and a lesson has its own.
+    if (!this.data.reports) return;
     const { place } = this.app.state;
     clearTimeout(this.lull);
     if (JSON.stringify(place) === this.reported) {
@@ -39,7 +41,6 @@ class LiveDebugger {
   }
 
   link() {
-    if (!this.data.address) return;
     const query = new URLSearchParams(Object.entries(this.where()).filter(([, value]) => value));
     history.replaceState(history.state, "", `${location.pathname}?${query}`);
   }
