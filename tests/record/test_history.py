@@ -1,8 +1,12 @@
+import contextlib
+
 import pytest
 
 from stepgraph.errors import CodecError, RecordError, UsageError
 from stepgraph.record import codec
+from stepgraph.record.migrations import NEAR
 from stepgraph.record.models import Question, node_path
+from stepgraph.record.store import Record
 from tests.record import logs
 
 
@@ -99,3 +103,29 @@ def test_a_damaged_row_names_its_thread(record):
 def test_a_namespace_gives_the_names_of_its_nodes():
     assert node_path("") == ()
     assert node_path("outer:1|2|inner:3") == ("outer", "inner")
+
+
+def test_a_step_s_tasks_are_found_once_and_in_order_however_far_they_lie(record, journal):
+    steps = [logs.checkpoint(journal), logs.checkpoint(journal)]
+    rows = [logs.task(journal, steps[0], str(n)) for n in range(2 * NEAR)]
+    late = logs.task(journal, steps[1], "late")
+    history = read(record, journal)
+    assert history.step_rows(steps[0], history.line()) == rows
+    assert history.rows_by_step(steps) == {steps[0].n: rows, steps[1].n: [late]}
+
+
+def test_finding_a_step_takes_no_more_work_in_a_long_thread(tmp_path):
+    def instructions(steps):
+        with contextlib.closing(Record(tmp_path / f"{steps}.db")) as record:
+            journal, counted = record.journal("t", "stepgraph"), []
+            first = logs.checkpoint(journal, ns="early:early")
+            for _ in range(steps):
+                logs.task(journal, logs.checkpoint(journal, due=["work"]), "work")
+            history = read(record, journal)
+            record.db.connection.set_progress_handler(lambda: counted.append(1), 1)
+            assert history.moment().tasks.keys() == {"work"}
+            assert history.latest(first.ns, history.line()) == first
+            assert history.step_rows(first, history.line()) == []
+            return len(counted)
+
+    assert instructions(2000) == instructions(20)

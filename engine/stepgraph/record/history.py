@@ -10,6 +10,7 @@ import msgspec
 from stepgraph.errors import CodecError, RecordError, UsageError
 from stepgraph.record import codec
 from stepgraph.record.database import Database
+from stepgraph.record.migrations import FAR_TASK, NEAR
 from stepgraph.record.models import (
     LAST_ROW,
     Branch,
@@ -123,9 +124,9 @@ class History:
 
     def newest(self, ns: str, before: int = LAST_ROW, page: int = 64) -> Iterator[list[Checkpoint]]:
         """Pages of a namespace's checkpoints from all branches, newest first."""
-        sql = "select body from sg_checkpoints where ns = ? and id between ? and ? order by id desc"
+        sql = f"{_in_namespace(ns)} order by id desc limit ?"
         while found := self._read(
-            _checkpoint, f"{sql} limit ?", ns, self._first, self._first + before - 1, page
+            _checkpoint, sql, ns, self._first, self._first + before - 1, page
         ):
             yield found
             before = found[-1].n
@@ -136,10 +137,7 @@ class History:
         return self._read(_checkpoint, sql, alias, self._first, self._first + LAST_ROW)
 
     def latest(self, ns: str, line: Line) -> Checkpoint | None:
-        sql = (
-            "select body from sg_checkpoints where ns = ? and id between ? and ? and branch = ?"
-            " order by id desc limit 1"
-        )
+        sql = f"{_in_namespace(ns)} and branch = ? order by id desc limit 1"
         for branch, upto in line.upto.items():
             start, end = self._first + branch, self._first + upto
             for checkpoint in self._read(_checkpoint, sql, ns, start, end, branch):
@@ -155,18 +153,19 @@ class History:
 
     def step_rows(self, checkpoint: Checkpoint, line: Line) -> list[Task]:
         """Every row, oldest first, that a line holds for the tasks after a checkpoint."""
-        sql = "select body from sg_tasks where opened = ? order by id"
-        rows = self._read(_task, sql, self._first + checkpoint.opened)
-        return [task for task in rows if line.holds(task)]
+        return [task for task in self._filed([checkpoint.opened]) if line.holds(task)]
 
     def rows_by_step(self, checkpoints: Sequence[Checkpoint]) -> dict[int, list[Task]]:
         """By `opened`, the rows of all branches for the tasks after several checkpoints."""
         found: dict[int, list[Task]] = {checkpoint.opened: [] for checkpoint in checkpoints}
-        marks = ", ".join("?" * len(found))
-        sql = f"select body from sg_tasks where opened in ({marks}) order by id"
-        for task in self._read(_task, sql, *(self._first + n for n in found)) if found else ():
+        for task in self._filed(found) if found else ():
             found[task.opened].append(task)
         return found
+
+    def _filed(self, opened: Iterable[int]) -> list[Task]:
+        ids = [self._first + n for n in opened]
+        rows = self._read(_task, _filed_sql(len(ids)), *ids, *ids, min(ids), max(ids) + NEAR)
+        return sorted(rows, key=lambda task: task.n)
 
     def tasks(self, checkpoint: Checkpoint, line: Line) -> dict[str, Task]:
         """By id, what has become of each task that a checkpoint schedules."""
@@ -284,6 +283,18 @@ class History:
 
     def _damaged(self, cause: object) -> RecordError:
         return RecordError(f"Thread {self.thread.id!r} in {self._db.name} is damaged: {cause}.")
+
+
+def _in_namespace(ns: str) -> str:
+    """Only subgraphs' checkpoints are indexed, and the index serves a query that says so."""
+    inner = " and ns <> ''" if ns else ""
+    return f"select body from sg_checkpoints where ns = ?{inner} and id between ? and ?"
+
+
+@functools.cache
+def _filed_sql(steps: int) -> str:
+    tasks = f"select body from sg_tasks where opened in ({', '.join('?' * steps)})"
+    return f"{tasks} and {FAR_TASK} union all {tasks} and not {FAR_TASK} and id between ? and ?"
 
 
 def read_shape(db: Database, digest: str) -> Shape | None:

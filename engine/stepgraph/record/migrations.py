@@ -4,6 +4,13 @@ MAY_WAIT = """status = 'paused' and reason in ('question', 'before') or status =
 or branch <> 0 and status <> 'running'"""
 """The threads in which something may wait for a person, or lie displaced by a fork."""
 
+NEAR = 16
+FAR_TASK = f"id - opened not between 0 and {NEAR}"
+"""The task rows that are indexed. The others lie just after their checkpoint, and are found by id.
+
+A commit costs by the page, so the usual step is kept out of every index.
+"""
+
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """create table sg_threads (
@@ -72,6 +79,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             changed real not null)""",
         "create unique index sg_orders_open on sg_orders (thread) where outcome is null",
         "create table sg_workers (id text primary key, graphs text not null)",
+        "drop index sg_threads_by_status",
+        "drop index sg_checkpoints_by_ns",
+        "drop index sg_tasks_by_step",
+        "create index sg_checkpoints_inner on sg_checkpoints (ns, id) where ns <> ''",
+        f"create index sg_tasks_far on sg_tasks (opened) where {FAR_TASK}",
     ),
 )
 
