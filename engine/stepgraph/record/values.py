@@ -21,13 +21,13 @@ CACHE_BYTES = 32 << 20
 _splices = msgspec.msgpack.Decoder(list[delta.Splice])
 
 _CHAIN = """
-with recursive chain(id, base, cost, data) as (
-    select id, base, cost, data from sg_values where id = ?
+with recursive chain(id, base) as (
+    select id, base from sg_values where id = ?
     union all
-    select v.id, v.base, v.cost, v.data from sg_values v join chain c on v.id = ? + c.base
-    where v.id < c.id
-) select base, data from chain order by id
+    select v.id, v.base from sg_values v join chain c on v.id = ? + c.base where v.id < c.id
+) select base, data from sg_values where id in (select id from chain) order by id
 """
+"""Only ids go through the recursion and the sort, which would copy a large value many times."""
 
 
 class Stored(NamedTuple):

@@ -185,4 +185,7 @@ def _settings() -> list[tuple[str, str]]:
         ("lock_timeout", f"{BUSY_SECONDS}s"),
         ("default_transaction_isolation", "read committed"),
         ("jit", "off"),
+        # A plan made while a table was small is kept as it grows, so none may count on its size.
+        ("enable_seqscan", "off"),
+        ("enable_material", "off"),
     ]
