@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, TypeAlias, overload
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -45,9 +46,20 @@ class LongList(Sequence[Any]):
         return codec.decode_inert(bytes(self.encoded[index]))
 
 
+_recent: WeakKeyDictionary[History, tuple[tuple[Ref, LongList], ...]] = WeakKeyDictionary()
+"""The last lists read from each thread. One frame reads the same two many times."""
+
+
 def read(history: History, ref: Ref) -> Any:
     """Like `History.inert`, but a long list comes as a `LongList`."""
-    return unpack(history.stored(ref).data)
+    recent = _recent.get(history, ())
+    for known, items in recent:
+        if known == ref:
+            return items
+    value = unpack(history.stored(ref).data)
+    if isinstance(value, LongList):
+        _recent[history] = (ref, value), *recent[:2]
+    return value
 
 
 def unpack(data: bytes) -> Any:
