@@ -127,6 +127,18 @@ def test_threads_are_listed_renamed_searched_filtered_and_deleted(debug_once):
     expect(dialog.get_by_placeholder("Fruit")).to_have_count(0)
 
 
+def test_the_thread_picker_keeps_up_with_many_runs(debug_once):
+    debug, threads = debug_once.open("loop"), []
+    picker = debug.page.get_by_role("combobox", name="Thread")
+    for limit in range(1, 21):
+        debug.give({"n": 0, "limit": limit})
+        debug.press("Run", "finished", limit + 1)
+        threads.append(dict(parse_qsl(urlsplit(debug.page.url).query))["thread"][:8])
+        expect(picker).to_have_value(re.compile(f"finished · {threads[-1]}$"))
+    debug.choose("Thread", threads[0])
+    debug.wait("finished", 2)
+
+
 def test_one_screen_holds_it_all_in_light_and_dark(debug_once):
     debug, backgrounds = debug_once, set()
     for scheme, width, height in (("light", 1440, 900), ("dark", 1280, 720)):

@@ -245,6 +245,8 @@ def mirror_input(session: Session, act: Act) -> None:
 @action
 def input_mode(session: Session, act: Act) -> None:
     shape, draft = session.scene.shape, session.draft
+    if act.value == ("json" if draft.form(shape) is None else "form"):
+        return  # Drawing it again would drop what has been typed since the press.
     text = draft.input(shape, act.fields)
     if act.value == "form":
         keys = forms.properties(shape.input_schema)

@@ -10,6 +10,7 @@ from stepgraph_studio.web.pages.component import Location, debugger
 from stepgraph_studio.workspace import Workspace
 
 _RECENT = 30
+_KEYS = 16
 _STATES = {"failed": " (cannot load)", "recorded": " (no code)"}
 
 
@@ -44,11 +45,21 @@ def _recent(workspace: Workspace, graph: str, current: str) -> dict[str, str]:
     }
 
 
+def _key(label: str, shown: object) -> str:
+    """Another key whenever the debugger has moved, so that the box starts afresh.
+
+    Streamlit never forgets a key's options, so a few keys take turns.
+    """
+    before, turn = st.session_state.get(label, (shown, 0))
+    turn = turn if shown == before else (turn + 1) % _KEYS
+    st.session_state[label] = shown, turn
+    return f"{label}-{turn}"
+
+
 def _picker(
     label: str, names: dict[str, str], current: str, width: int, choose: Callable[[str], None]
 ) -> None:
-    # The key holds what is shown, so the box starts afresh whenever the debugger has moved.
-    key = f"{label}-{hash((current, names.get(current)))}"
+    key = _key(label, (current, names.get(current)))
 
     def changed() -> None:
         # Between quick reruns, Streamlit may report a box that has gone, as it was or as empty.
