@@ -69,6 +69,7 @@ def test_the_player_shows_what_the_debug_page_shows(debug, download, play):
         for page in (debug, player):
             page.field("Branch").select_option(branch)
             expect(page.steps.locator(".row.selected")).to_contain_text("report")
+        expect(debug.button("Export")).to_be_enabled()  # The studio has replied.
         for position, tab in [(0, "Changes"), (1, "State"), (2, "Changes"), (3, "Output")]:
             for page in (debug, player):
                 page.go_to(position)

@@ -41,11 +41,9 @@ def test_autoplay_keeps_its_speed_and_runs_no_node(browser, studio):
         page.clock.install(time=0)
         debug = DebugPage(page, studio, "stepgraph-").open("loop")
         debug.give({"n": 0, "limit": 9})
-        debug.press("Step", "paused")
-        for _ in range(4):
-            position = int(debug.timeline.get_attribute("aria-valuenow"))
-            debug.press("Step", "paused", position + 1)
-        last, autoplay = position + 1, debug.button("Autoplay")
+        last, autoplay = 5, debug.button("Autoplay")
+        for position in range(1, last + 1):
+            debug.press("Step", "paused", position)
         debug.press("Present")
         page.clock.pause_at(10_000)
 

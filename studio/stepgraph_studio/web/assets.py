@@ -28,4 +28,4 @@ def debugger_js() -> str:
 
 def live_js() -> str:
     """The debugger with all that needs a server, as a Streamlit component."""
-    return debugger_js() + read("why.js", "line.js", "component.js")
+    return debugger_js() + read("why.js", "line.js", "mount.js", "component.js")

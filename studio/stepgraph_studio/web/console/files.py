@@ -14,4 +14,4 @@ def css() -> str:
 
 def js() -> str:
     """Exports the function that mounts the console, as a Streamlit component's script does."""
-    return assets.read("dom.js", "line.js", "review.js")
+    return assets.read("dom.js", "line.js", "mount.js", "review.js")

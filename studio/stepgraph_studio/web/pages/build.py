@@ -33,6 +33,7 @@ def _component() -> Any:
         "dom.js",
         "graph.js",
         "line.js",
+        "mount.js",
         "code_area.js",
         "editor.js",
         "sketch.js",

@@ -21,6 +21,11 @@ class Builder {
     this.showTab("part");
   }
 
+  destroy() {
+    this.line.close();
+    this.ended.abort();
+  }
+
   // A refusal is shown in `origin`, the form or editor that asked, which keeps what was typed.
   act(action, value = "", fields = {}, origin = null, then = null) {
     this.waiting.push({ origin, then });
@@ -203,12 +208,7 @@ function refill(region, html) {
 
 export default function ({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".builder");
-  root.style.height = data.height;
-  root.builder ??= new Builder(root, data);
-  root.builder.report = setTriggerValue;
-  return () => {
-    root.builder?.line.close();
-    root.builder?.ended.abort();
-    root.builder = null;
-  };
+  const cleanup = keepAlive(root, data.height, () => new Builder(root, data));
+  root.live.report = setTriggerValue;
+  return cleanup;
 }

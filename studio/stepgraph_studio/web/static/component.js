@@ -54,11 +54,7 @@ class LiveDebugger {
 
 export default function ({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".debugger");
-  root.style.height = data.height;
-  root.live ??= new LiveDebugger(root, data);
+  const cleanup = keepAlive(root, data.height, () => new LiveDebugger(root, data));
   root.live.rerun(data, setTriggerValue);
-  return () => {
-    root.live?.destroy();
-    root.live = null;
-  };
+  return cleanup;
 }

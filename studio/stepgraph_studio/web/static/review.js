@@ -187,10 +187,5 @@ class Console {
 
 export default function mount({ parentElement, data }) {
   const root = parentElement.querySelector(".console");
-  root.style.height = data.height;
-  root.live ??= new Console(root, data.socket);
-  return () => {
-    root.live?.destroy();
-    root.live = null;
-  };
+  return keepAlive(root, data.height, () => new Console(root, data.socket));
 }
