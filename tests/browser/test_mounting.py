@@ -35,3 +35,15 @@ def test_it_outlasts_an_overtaken_rerun_and_ends_with_its_page(debug_once, name,
     page.get_by_role("link", name="Store", exact=True).click()
     expect(page.locator(root)).to_have_count(0)
     page.wait_for_function("socket => socket.readyState === WebSocket.CLOSED", arg=socket)
+
+
+def test_a_report_sent_as_the_reader_leaves_does_no_harm(debug_once):
+    page = debug_once.open("loop").page
+    leave = """(link, { live }) => {
+      link.click();
+      live.report("place", { ...live.app.state.place, visit: live.data.visit });
+    }"""
+    component = page.locator(".debugger").element_handle()
+    page.get_by_role("link", name="Store", exact=True).evaluate(leave, component)
+    page.get_by_role("button", name="Add item").click()
+    expect(page.get_by_role("dialog").get_by_label("Namespace path")).to_be_visible()

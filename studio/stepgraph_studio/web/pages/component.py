@@ -32,7 +32,7 @@ def debugger(location: Location, *, key: str, height: str) -> None:
     """
 
     def moved() -> None:
-        place = st.session_state[key].get("place")
+        place = st.session_state.get(key, {}).get("place")  # It goes when the reader leaves.
         if place and place["visit"] == location.visit:  # An older one would undo `go`.
             location.graph, location.thread = place["graph"], place["thread"]
             location.checkpoint = ""

@@ -68,13 +68,18 @@ def _dialog(workspace: Workspace, location: Location, graph: str) -> None:
 
 def _row(workspace: Workspace, location: Location, graph: str, thread: Thread) -> None:
     key = f"thread-{thread.key}"
+
+    def rename() -> None:
+        if (title := st.session_state.get(f"{key}-name")) is not None:
+            workspace.rename(thread.id, title.strip())
+
     with st.container(horizontal=True, vertical_alignment="center", key=key):
         st.text_input(
             "Name",
             thread.title,
             placeholder=name(workspace, thread),
             key=f"{key}-name",
-            on_change=lambda: workspace.rename(thread.id, st.session_state[f"{key}-name"].strip()),
+            on_change=rename,
             label_visibility="collapsed",
         )
         st.text(thread.id[:8], width=80)
