@@ -9,7 +9,7 @@ from stepgraph import START, SqliteSaver, StateGraph
 SOURCE = """
 import operator
 from typing import Annotated
-from typing_extensions import TypedDict
+from typing import TypedDict
 from stepgraph import END, START, Send, StateGraph
 
 class State(TypedDict, total=False):

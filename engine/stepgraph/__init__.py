@@ -1,8 +1,5 @@
 """Stepgraph: state graphs under LangGraph's names, with a true record of every run."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
 from stepgraph.errors import (
     AnswerError,
     CodecError,
@@ -36,34 +33,23 @@ from stepgraph.runtime.context import (
 from stepgraph.runtime.questions import interrupt
 from stepgraph.runtime.savers import InMemorySaver, PostgresSaver, SqliteSaver
 from stepgraph.runtime.snapshots import PregelTask, StateSnapshot
-
-if TYPE_CHECKING:
-    from stepgraph.prebuilt.messages import REMOVE_ALL_MESSAGES, MessagesState, add_messages
-    from stepgraph.prebuilt.tools import (
-        InjectedState,
-        InjectedStore,
-        ToolCallRequest,
-        ToolNode,
-        ToolRuntime,
-        tools_condition,
-    )
-    from stepgraph.record.longterm import (
-        BaseStore,
-        InMemoryStore,
-        Item,
-        PostgresStore,
-        SearchItem,
-        SqliteStore,
-    )
-
-_LATE = {
-    "prebuilt.messages": "REMOVE_ALL_MESSAGES MessagesState add_messages",
-    "prebuilt.tools": (
-        "InjectedState InjectedStore ToolCallRequest ToolNode ToolRuntime tools_condition"
-    ),
-    "record.longterm": "BaseStore InMemoryStore Item PostgresStore SearchItem SqliteStore",
-}
-"""Names whose modules are slow to import, and wait until they are asked for."""
+lazy from stepgraph.prebuilt.messages import REMOVE_ALL_MESSAGES, MessagesState, add_messages
+lazy from stepgraph.prebuilt.tools import (
+    InjectedState,
+    InjectedStore,
+    ToolCallRequest,
+    ToolNode,
+    ToolRuntime,
+    tools_condition,
+)
+lazy from stepgraph.record.longterm import (
+    BaseStore,
+    InMemoryStore,
+    Item,
+    PostgresStore,
+    SearchItem,
+    SqliteStore,
+)
 
 __all__ = [
     "END",
@@ -123,11 +109,3 @@ __all__ = [
     "interrupt",
     "tools_condition",
 ]
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        for module, names in _LATE.items():
-            if name in names.split():
-                return getattr(importlib.import_module(f"stepgraph.{module}"), name)
-        raise AttributeError(f"module 'stepgraph' has no attribute {name!r}")

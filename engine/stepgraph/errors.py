@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any, Literal
+lazy import difflib
 
 
 class StepgraphError(Exception):
@@ -82,7 +83,5 @@ class CodecError(RecordError):
 
 def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence naming the right name nearest to a wrong one."""
-    import difflib
-
     nearest = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0)
     return f"The nearest name is {nearest[0]!r}." if nearest else "There are none."

@@ -1,11 +1,10 @@
 """Refund approval: decide, draft the e-mail, and wait for a person before it is sent."""
 
 import re
-from typing import Literal
+from typing import Literal, TypedDict
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, StateGraph
-from typing_extensions import TypedDict
 
 from stepgraph.prebuilt.scripted import chat_model
 

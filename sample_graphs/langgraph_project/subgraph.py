@@ -1,9 +1,9 @@
 """A graph as a node: meeting notes become minutes, and a subgraph works out the actions."""
 
 import re
+from typing import TypedDict
 
 from langgraph.graph import END, START, StateGraph
-from typing_extensions import TypedDict
 
 from stepgraph.prebuilt.scripted import chat_model
 

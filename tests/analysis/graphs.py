@@ -5,10 +5,9 @@ import operator
 import threading
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from langchain_core.tools import tool
-from typing_extensions import TypedDict
 
 from stepgraph import END, START, Command, MessagesState, Send, StateGraph, interrupt
 from stepgraph.prebuilt.scripted import chat_model

@@ -2,14 +2,13 @@
 
 import operator
 import random
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pydantic
 from langgraph.cache.memory import InMemoryCache
 from langgraph.func import task
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send, interrupt
-from typing_extensions import TypedDict
 
 
 class State(TypedDict, total=False):

@@ -2,10 +2,9 @@
 
 import operator
 from types import SimpleNamespace
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 from langgraph import graph, types
-from typing_extensions import TypedDict
 
 LANGGRAPH = SimpleNamespace(
     StateGraph=graph.StateGraph, Send=types.Send, Command=types.Command, interrupt=types.interrupt

@@ -5,7 +5,7 @@ import contextlib
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain.agents import create_agent
@@ -18,7 +18,6 @@ from langgraph.errors import GraphRecursionError
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Command, StateUpdate, interrupt
-from typing_extensions import TypedDict
 
 from tests.bridge.apps import State
 from tests.bridge.differences import THREAD, answers, shown

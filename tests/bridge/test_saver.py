@@ -8,7 +8,7 @@ import operator
 import subprocess
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pydantic.v1
 import pytest
@@ -22,7 +22,6 @@ from langgraph.func import entrypoint, task
 from langgraph.graph import StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, Send, interrupt
-from typing_extensions import TypedDict
 
 from stepgraph.bridge import Saver
 from stepgraph.bridge.runner import LangGraphRunner

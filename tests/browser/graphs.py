@@ -6,13 +6,12 @@ import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 from pydantic import BaseModel
-from typing_extensions import TypedDict
 
 from stepgraph import END, START, MessagesState, Runtime, StateGraph, interrupt
 from stepgraph.prebuilt.scripted import call, chat_model

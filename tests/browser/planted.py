@@ -1,10 +1,9 @@
 """Graphs with a planted bug each, and one that hangs. They are written for either runtime."""
 
 import threading
-from typing import Literal
+from typing import Literal, TypedDict
 
 from pydantic import BaseModel, field_validator
-from typing_extensions import TypedDict
 
 from stepgraph import END, START, MessagesState, StateGraph, interrupt
 from stepgraph.prebuilt.scripted import chat_model

@@ -14,7 +14,7 @@ from tests.browser.projects import for_runtime, sample
 from tests.browser.studio import Studio
 
 DIVIDING = """\
-from typing_extensions import TypedDict
+from typing import TypedDict
 from stepgraph import START, StateGraph
 
 class State(TypedDict):

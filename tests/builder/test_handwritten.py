@@ -141,6 +141,16 @@ STYLES = {
         "graph = g.compile()\ngraph = g.compile(name='again')\n"
         "from typing import Any\n\n\ndef route(state):\n    return 1 / 0\n",
     ),
+    "aliases and lazy imports": written(
+        "from typing import",
+        "lazy from typing import",
+        "log: Annotated[list, operator.add]",
+        "log: Log",
+        "\nclass",
+        'Log = Annotated[list, operator.add]\ntype Way = Literal["work", "done"]\n\n\nclass',
+        "def route(state: State)",
+        "def route(state: State) -> Way",
+    ),
     "names that the builder needs": written(
         '    return {"log": ["c"]}',
         '    RetryPolicy = interrupt = "c"\n    return {"log": [RetryPolicy and interrupt]}',
@@ -352,3 +362,41 @@ def test_a_method_renamed_in_its_code_leaves_a_function_of_its_name_alone(tmp_pa
     base = file.code.block(file.draft.node("work").function).rstrip()
     file.do(functions.retype, "work", base, base.replace("def work", "def toil"))
     assert file.text.endswith("assert Bot().toil\nwork = print\nwork()\n")
+
+
+def test_renaming_a_node_reaches_a_literal_behind_an_alias(tmp_path):
+    source = written(
+        "\nclass",
+        'type Way = Literal["work", "__end__"]\n\n\nclass',
+        "def route(state: State)",
+        "def route(state: State) -> Way",
+        'return "done"',
+        "return END",
+        ', {"work": "work", "done": END}',
+        "",
+    )
+    file = File(tmp_path, source)
+    file.do(nodes.rename_node, "work", "toil")
+    assert file.load().invoke({"count": 0})["log"] == list("wcwc")
+
+
+@pytest.mark.parametrize(
+    ("runtime", "keyword", "merge"),
+    [("stepgraph", "type ", "sum"), ("langgraph", "type ", "replace"), ("langgraph", "", "sum")],
+)
+def test_the_table_shows_a_reducer_behind_an_alias_if_the_runtime_uses_it(
+    tmp_path, runtime, keyword, merge
+):
+    alias = f"{keyword}Total = Annotated[int, operator.add]\n\n\nclass"
+    file = File(tmp_path, on(runtime, written("\nclass", alias, "count: int", "count: Total")))
+    assert state.table(file.draft).key("count").merge == merge
+    assert file.load().invoke({"count": 1})["count"] == {"sum": 3, "replace": 2}[merge]
+    if merge == "sum":
+        with pytest.raises(UsageError, match="Total holds the reducer"):
+            file.do(state.change_key, "count", "count", "float", "", "sum")
+
+
+def test_an_import_that_gains_a_name_stays_lazy(tmp_path):
+    file = File(tmp_path, written("from stepgraph", "lazy from stepgraph"))
+    file.do(policies.set_attempts, "work", 2)
+    assert "lazy from stepgraph import END, START, RetryPolicy, StateGraph" in file.text

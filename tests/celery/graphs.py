@@ -5,9 +5,7 @@ import os
 import time
 import uuid
 from pathlib import Path
-from typing import Annotated
-
-from typing_extensions import TypedDict
+from typing import Annotated, TypedDict
 
 from stepgraph import START, StateGraph, interrupt
 

@@ -38,7 +38,7 @@ class Step:
     sends: list
     goto: list
     defer: bool
-    inner: "Program | None"
+    inner: Program | None
 
 
 @dataclass

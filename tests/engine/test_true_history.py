@@ -11,7 +11,7 @@ import os
 import random
 import threading
 import zoneinfo
-from typing import Annotated, Generic, TypedDict, TypeVar
+from typing import Annotated, TypedDict, TypeVar
 
 import numpy
 import pytest
@@ -195,7 +195,7 @@ class Cat(Animal):
 T = TypeVar("T")
 
 
-class Held(BaseModel, Generic[T]):
+class Held[T](BaseModel):
     item: T
 
 
@@ -345,3 +345,35 @@ def test_history_is_true_however_a_long_list_changes(seed):
     app.invoke({"box": []}, THREAD)
     past = [repr(s.values["box"]) for s in app.get_state_history(THREAD) if s.next == ("change",)]
     assert past[::-1] == given
+
+
+def put_in_place(state):
+    state["seen"].append(frozendict(a=1))
+    return {"seen": ["a"]}
+
+
+class Freezing(TypedDict):
+    seen: Annotated[list, lambda old, new: old + [frozendict(item) for item in new]]
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        line(a=lambda state: frozendict(seen=[frozendict(a=1)])),
+        line(a=put_in_place),
+        line(Freezing, a=say({"a": 1})),
+    ],
+    ids=["written", "in place", "by a reducer"],
+)
+def test_the_first_frozendict_of_a_process_is_kept_as_one(saved, monkeypatch, graph):
+    monkeypatch.setattr("stepgraph.record.codec._Lookalike.seen", False)
+    app = saved(graph)
+    app.run({"seen": []})
+    assert repr(app.graph.get_state(THREAD).values["seen"][0]) == "frozendict({'a': 1})"
+
+
+def test_parallel_changes_inside_a_frozendict_are_merged_and_spare_the_input(plain):
+    given = {"box": frozendict(a=[], b=[])}
+    graph = fan(a=lambda s: s["box"]["a"].append(1), b=lambda s: s["box"]["b"].append(2))
+    assert repr(plain(graph).run(given)["box"]) == "frozendict({'a': [1], 'b': [2]})"
+    assert given == {"box": {"a": [], "b": []}}

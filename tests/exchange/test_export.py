@@ -32,7 +32,7 @@ LEAKY = """
         model.invoke(str(state.dossier))
         return {"dossier": [f'{"canary".upper()} "{state.n}"\\n' * 9], "n": state.n + 1}
     def route(state):
-        task = {"dossier": state.dossier, "c": state.card_on_file}
+        task = frozendict(dossier=state.dossier, c=state.card_on_file)
         return "grow" if state.n < 4 else Send("ask", task)
     def ask(task):
         answer = interrupt({"about": f"Is {task['dossier'][-1]!r} ok?", "card": task["c"].number})

@@ -230,7 +230,7 @@ def test_any_value_is_written_as_clean_source_and_text_stays_text(project):
                 datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC), datetime.timedelta(1),
                 decimal.Decimal("1.10"), uuid.UUID(int=5), pathlib.PurePosixPath("a"), float("inf"),
                 '"""\'); raise SystemExit #\n{x}\\ \u2028\x00 é', "some long words " * 30,
-                "x" * 200,
+                "x" * 200, frozendict(a=[1]),
             ]}
         graph = build("START>a")
     ''').start(INPUT)

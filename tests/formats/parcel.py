@@ -3,12 +3,11 @@
 import datetime
 import decimal
 import operator
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import langgraph.graph
 import langgraph.types
 from pydantic import BaseModel
-from typing_extensions import TypedDict
 
 import stepgraph
 

@@ -3,7 +3,7 @@ import textwrap
 import pytest
 
 GRAPH = """
-from typing_extensions import TypedDict
+from typing import TypedDict
 from {library} import END, START, StateGraph
 
 class State(TypedDict):

@@ -11,7 +11,7 @@ import re
 import threading
 import types
 import zoneinfo
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -25,7 +25,6 @@ from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, Too
 
 from stepgraph.graph.commands import Command, Overwrite, Send
 
-T = TypeVar("T")
 seeded = settings(
     derandomize=True,
     deadline=None,
@@ -110,7 +109,7 @@ class Child(Model, frozen=True):
     more: int = 1
 
 
-class Page(pydantic.BaseModel, Generic[T]):
+class Page[T](pydantic.BaseModel):
     items: list[T]
 
 
@@ -119,6 +118,10 @@ class Root(pydantic.RootModel[Any]):
 
 
 class Name(str):
+    pass
+
+
+class Terms(frozendict):
     pass
 
 
@@ -154,7 +157,7 @@ def same(a, b):
     ours, theirs = _insides(a), _insides(b)
     if ours is None:
         return repr(a) == repr(b)
-    return len(ours) == len(theirs) and all(map(same, ours, theirs))
+    return len(ours) == len(theirs) and all(map(same, ours, theirs, strict=True))
 
 
 def _insides(value):
@@ -164,7 +167,7 @@ def _insides(value):
     held = [part for name in names for part in (name, getattr(value, name, None))]
     if isinstance(value, pydantic.BaseModel):
         return [vars(value), value.model_fields_set, value.model_extra, value.__pydantic_private__]
-    if isinstance(value, dict):
+    if isinstance(value, dict | frozendict):
         factory = repr(getattr(value, "default_factory", None))
         return [*value.keys(), *value.values(), factory, *held]
     if isinstance(value, list | tuple | collections.deque):
@@ -215,6 +218,7 @@ hashables = st.recursive(
     lambda inner: st.one_of(
         st.tuples(inner, inner),
         st.frozensets(inner, max_size=3),
+        inner.map(lambda v: frozendict(key=v)),
         inner.map(Frozen),
         inner.map(Pair),
     ),
@@ -266,6 +270,8 @@ WRAPPERS = [
     lambda v: [v],
     lambda v: (v, 1),
     lambda v: {"key": v},
+    lambda v: frozendict(key=v),
+    lambda v: Terms(key=v),
     lambda v: collections.OrderedDict(b=v, a=1),
     lambda v: collections.defaultdict(list, a=v),
     lambda v: collections.deque([v], maxlen=3),

@@ -36,6 +36,7 @@ def test_ordinary_settings_are_kept(secret):
         lambda s: f"Bearer {s}",
         lambda s: s.encode(),
         lambda s: {s: 1},
+        lambda s: frozendict(token="abc"),
         lambda s: collections.deque([s]),
         lambda s: kinds.Model(item=kinds.Frozen((s,))),
         lambda s: types.SimpleNamespace(token="abc"),

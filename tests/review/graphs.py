@@ -4,10 +4,9 @@ import datetime
 import decimal
 import operator
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
 from pydantic import BaseModel, Field, field_validator
-from typing_extensions import TypedDict
 
 from stepgraph import END, START, MessagesState, StateGraph, interrupt
 

@@ -77,7 +77,7 @@ class Cash(BaseModel):
 class Payment(BaseModel):
     how: Card | Cash
     tags: dict[str, int]
-    then: "Payment | None" = None
+    then: Payment | None = None
 
 
 def test_unions_maps_and_types_that_hold_themselves_are_filled_in():

@@ -47,7 +47,7 @@ def test_untouched_values_stay_exact_and_emptied_ones_are_left_out():
 class Order(BaseModel):
     buyer: Input
     gift_for: Input | None = None
-    follows: "Order | None" = None
+    follows: Order | None = None
 
 
 def test_a_nested_object_gets_a_field_for_each_of_its_keys():

@@ -130,3 +130,26 @@ def test_a_bad_langgraph_json_is_explained(tmp_path, text, cause):
     (tmp_path / "langgraph.json").write_text(text)
     with pytest.raises(UsageError, match=cause):
         find_project(tmp_path)
+
+
+def test_a_file_with_lazy_imports_is_drawn_whole_and_is_not_run(tmp_path, opened, runtime):
+    (tmp_path / "names.py").write_text("NEXT = 'b'")
+    home = {"stepgraph": "stepgraph", "langgraph": "langgraph.graph"}[runtime]
+    source = f"""if True:
+        from typing import TYPE_CHECKING, TypedDict
+        lazy from {home} import START, StateGraph
+        lazy from names import NEXT
+        if TYPE_CHECKING:
+            from absent import Graph
+        class State(TypedDict):
+            n: int
+        def make() -> Graph:
+            builder = StateGraph(State).add_node("b", lambda state: open("ran", "w").close())
+            return builder.add_conditional_edges(START, lambda state: NEXT).compile()
+        make().invoke({{"n": 1}})
+    """
+    (tmp_path / "flow.py").write_text(source)
+    configure(tmp_path, graphs={"flow": "./flow.py:make"})
+    edges = opened().graph("flow").shape.edges
+    assert [edge.target for edge in edges] == ["b", "__end__"]
+    assert not (tmp_path / "ran").exists()

@@ -44,6 +44,9 @@ class Row(TypedDict):
     colour: Colour
 
 
+type Many[T] = list[T]
+
+
 def noon(day):
     return datetime.datetime(2024, 1, day, 12, tzinfo=ZoneInfo("Europe/Oslo"))
 
@@ -66,6 +69,9 @@ CHAT = [HumanMessage("hi", id="1"), AIMessage("yes", id="2")]
         ([Point(1.5, ODD)], Any, "1.5", "2.5", [Point(2.5, ODD)]),
         ([Point(1.5)], list, "[{", '[{"x": 3.0}, {', [Point(3.0), Point(1.5)]),
         ({3: (1, 2)}, dict, "2]", '5], "4": 1.0', {3: (1, 5), 4: 1.0}),
+        (frozendict(a=(1,)), Any, "1", "2", frozendict(a=(2,))),
+        (None, frozendict[str, Colour], "null", '{"a": "red"}', frozendict(a=Colour.RED)),
+        ([], Many[Colour], "[]", '["red"]', [Colour.RED]),
         ({"a"}, set[str], '"a"', '"a", "b"', {"a", "b"}),
         (noon(1), Any, "01T", "02T", noon(2)),
         (Colour.RED, Colour | None, "red", "blue", Colour.BLUE),

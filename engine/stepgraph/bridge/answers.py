@@ -89,7 +89,7 @@ def _decisions_schema(request: Any) -> dict[str, Any] | None:
     try:
         allowed = {c["action_name"]: c["allowed_decisions"] for c in request["review_configs"]}
         decisions = [_decision(allowed[action["name"]]) for action in request["action_requests"]]
-    except (KeyError, TypeError):  # Some other request, with the same two names.
+    except KeyError, TypeError:  # Some other request, with the same two names.
         return None
     count = len(decisions)
     items = {"type": "array", "prefixItems": decisions, "minItems": count, "maxItems": count}

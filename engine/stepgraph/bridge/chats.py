@@ -42,7 +42,7 @@ class Chats:
         if type(value) is list and len(value) >= _SHORTEST and isinstance(value[0], BaseModel):
             try:
                 chat = self._last[where] = _grown(last, value)
-            except (CodecError, AttributeError):  # Not all are models that the codec takes.
+            except CodecError, AttributeError:  # Not all are models that the codec takes.
                 pass
             else:
                 if len(chat.whole) <= codec.MOST_BYTES:

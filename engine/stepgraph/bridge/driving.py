@@ -12,18 +12,17 @@ import sys
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from stepgraph.bridge.describe import subgraphs
 
-T = TypeVar("T")
 _THREADS = 512
 """Gates and sync nodes each block a thread, and must not starve the saves that they wait for."""
 _HOOKS = ("wrap_model_call", "wrap_tool_call")
 _starting = threading.Lock()
 
 
-def complete(work: Coroutine[Any, Any, T]) -> T:
+def complete[T](work: Coroutine[Any, Any, T]) -> T:
     with _starting:
         loop = _event_loop()
     return asyncio.run_coroutine_threadsafe(work, loop).result()

@@ -6,8 +6,10 @@ from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+lazy from langgraph_sdk.runtime import _ExecutionRuntime
 
 from stepgraph.errors import UnsupportedError
+lazy from stepgraph.bridge.store import adapt
 
 OLDEST = (1, 0)
 
@@ -39,8 +41,4 @@ def is_graph(value: object) -> bool:
 
 def server_runtime(store: Any) -> Any:
     """The `ServerRuntime` for a graph factory: a run by no user, with one of our stores."""
-    from langgraph_sdk.runtime import _ExecutionRuntime
-
-    from stepgraph.bridge.store import adapt
-
     return _ExecutionRuntime(access_context="threads.create_run", store=adapt(store))

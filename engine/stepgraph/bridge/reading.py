@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from langgraph.checkpoint.base import CheckpointTuple
+lazy from langgraph.types import Overwrite
 
 from stepgraph.bridge import planning, values
 from stepgraph.bridge.internals import PULL, TASKS
@@ -91,8 +92,6 @@ def written(history: History, entry: Entry) -> Any:
     if entry.sent:
         return values.send(entry.sent, value, codec.decode(entry.timeout or b"\xc0"))
     if entry.overwrite:
-        from langgraph.types import Overwrite
-
         return Overwrite(value)
     return value
 

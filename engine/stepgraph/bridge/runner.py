@@ -78,7 +78,7 @@ class LangGraphRunner:
         traced = isinstance(saver, GatedSaver) and saver.tracer.traced_at(config.get("metadata"))
         return traced.live if traced else None
 
-    def trial(self, ns: str, record: Record) -> "LangGraphRunner":
+    def trial(self, ns: str, record: Record) -> LangGraphRunner:
         graph = self._graph_at(ns)
         if not hasattr(graph, "builder"):
             raise UsageError("Only a node of a StateGraph whose code is known can be tried alone.")

@@ -9,15 +9,14 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
+lazy import sqlite_utils
+lazy from sqlite_utils import Database
 
 from stepgraph.bridge import values
 from stepgraph.errors import RecordError
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
 
 _COLUMNS = {
     "checkpoints": {"thread_id", "checkpoint_ns", "checkpoint_id", "parent_checkpoint_id", "type"},
@@ -39,7 +38,7 @@ class SavedCheckpoint(NamedTuple):
 
 
 class SaverFile:
-    def __init__(self, db: "Database") -> None:
+    def __init__(self, db: Database) -> None:
         self._db = db
 
     def threads(self) -> list[str]:
@@ -81,8 +80,6 @@ class SaverFile:
 
 @contextlib.contextmanager
 def opened(path: str | os.PathLike[str]) -> Iterator[SaverFile]:
-    import sqlite_utils
-
     try:
         with _connection(Path(path).resolve()) as connection:
             db = sqlite_utils.Database(connection, execute_plugins=False)

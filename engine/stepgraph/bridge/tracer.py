@@ -35,7 +35,7 @@ class _Traced:
 def _passed_on(name: str) -> Callable[..., None]:
     """A callback that goes to the recorder of the task that made the call."""
 
-    def callback(self: "Tracer", *given: Any, run_id: UUID, **more: Any) -> None:
+    def callback(self: Tracer, *given: Any, run_id: UUID, **more: Any) -> None:
         if name.endswith("_start"):
             if (traced := self.traced_at(more.get("metadata"))) is not None:
                 self.callers[run_id] = traced

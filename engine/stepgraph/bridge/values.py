@@ -17,6 +17,7 @@ import msgpack
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.store.base import Item
 from langgraph.types import Send
+lazy import numpy
 
 from stepgraph.errors import CodecError
 from stepgraph.record import class_names, codec
@@ -46,7 +47,7 @@ def encode(value: Any, where: str) -> bytes:
     except CodecError as cause:
         try:
             return codec.encode(_storable(value))
-        except (CodecError, TypeError, RecursionError):
+        except CodecError, TypeError, RecursionError:
             raise CodecError(f"Cannot store {where}: {cause}.") from None
 
 
@@ -74,8 +75,8 @@ def revive(value: Any) -> Any:
         parts = revive(value.value)
         cls = _find(value)
         return parts if cls is None else _build(cls, value.form, parts)
-    if kind is dict:
-        return {revive(key): revive(item) for key, item in value.items()}
+    if kind in (dict, frozendict):
+        return kind({revive(key): revive(item) for key, item in value.items()})
     if kind in (list, tuple, set, frozenset, deque):
         return kind(map(revive, value))
     if dataclasses.is_dataclass(value) and kind.__module__.startswith("langgraph."):
@@ -86,8 +87,8 @@ def revive(value: Any) -> Any:
 
 def _storable(value: Any) -> Any:
     """Hands to LangGraph's serializer only the parts that the codec refuses."""
-    if type(value) is dict:
-        return {key: _storable(item) for key, item in value.items()}
+    if type(value) in (dict, frozendict):
+        return type(value)({key: _storable(item) for key, item in value.items()})
     if type(value) in (list, tuple):
         return type(value)(map(_storable, value))
     try:
@@ -116,8 +117,6 @@ def _extension(form: int, data: bytes) -> Any:
     if form == _SNAPSHOT:
         return parts
     if form == _ARRAY:
-        import numpy
-
         dtype, shape, order, buffer = parts
         return numpy.frombuffer(buffer, dtype).reshape(shape, order=order)
     module, name, payload = parts[:3]

@@ -125,7 +125,7 @@ def _labels(branch: Any, target: str) -> list[str]:
     return [label_text(label) for label, end in (branch.ends or {}).items() if end == target]
 
 
-_wirings: "weakref.WeakKeyDictionary[Any, Wiring]" = weakref.WeakKeyDictionary()
+_wirings: weakref.WeakKeyDictionary[Any, Wiring] = weakref.WeakKeyDictionary()
 
 
 def wiring_of(graph: Any) -> Wiring:

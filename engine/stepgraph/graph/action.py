@@ -7,7 +7,10 @@ import typing
 from collections.abc import Callable
 from typing import Any
 
+lazy from langchain_core.runnables import RunnableLambda, RunnableParallel
+
 from stepgraph.errors import InvalidGraphError
+from stepgraph.graph import hints
 from stepgraph.graph.commands import Command
 from stepgraph.graph.schema import has_fields
 from stepgraph.graph.source import function_of, name_of
@@ -30,8 +33,6 @@ class Action:
         """Whether its last call, as a router, was too short to be worth a thread or a commit."""
         yields = inspect.isgeneratorfunction(origin) or inspect.isasyncgenfunction(origin)
         if yields or isinstance(origin, dict):
-            from langchain_core.runnables import RunnableLambda, RunnableParallel
-
             self.origin = origin = RunnableLambda(origin) if yields else RunnableParallel(origin)
         if hasattr(origin, "invoke") and hasattr(origin, "ainvoke"):
             self.function, self.coroutine = origin.invoke, origin.ainvoke
@@ -72,26 +73,21 @@ class Action:
 
     def goto_names(self) -> list[str]:
         """The names in its `Command[Literal[...]]` return type."""
-        hint = self._hint("return")
-        commands = (h for h in (hint, *typing.get_args(hint)) if typing.get_origin(h) is Command)
+        returned = hints.arms(self._hint("return"))
+        items = (
+            item for arm in returned for part in typing.get_args(arm) for item in hints.arms(part)
+        )
+        commands = (hint for hint in (*returned, *items) if typing.get_origin(hint) is Command)
         return [name for command in commands for name in _literals(typing.get_args(command)[0])]
 
     def _hint(self, name: str) -> Any:
-        """Resolves one annotation alone, so that a faulty one beside it does no harm."""
         function = function_of(self.origin)
-        if function is None or (hint := inspect.get_annotations(function).get(name)) is None:
-            return None
-        holder = functools.partial(function)
-        holder.__annotations__ = {name: hint}
-        try:
-            return typing.get_type_hints(holder, function.__globals__)[name]
-        except (NameError, AttributeError, TypeError, SyntaxError):
-            return None
+        return function and hints.hint_of(function, name)
 
 
 def _parameters(fn: Any) -> list[inspect.Parameter]:
     try:
-        return list(inspect.signature(fn).parameters.values())
+        return list(hints.signature(fn).parameters.values())
     except ValueError:  # Built-ins.
         return []
 
@@ -106,4 +102,7 @@ def _is_open(parameter: inspect.Parameter, fn: Any) -> bool:
 
 
 def _literals(hint: Any) -> list[Any]:
-    return list(typing.get_args(hint)) if typing.get_origin(hint) is typing.Literal else []
+    arms = hints.arms(hint)
+    if any(typing.get_origin(arm) is not typing.Literal for arm in arms):
+        return []
+    return [value for arm in arms for value in typing.get_args(arm)]

@@ -34,13 +34,13 @@ class Node:
     schema: Schema
     action: Action | None = None
     """`None` for START, for an edit, and for a recorded node that the graph no longer has."""
-    subgraph: "Compiled | None" = None
+    subgraph: Compiled | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     defer: bool = False
     retry: tuple[RetryPolicy, ...] = ()
     cache: CachePolicy | None = None
     timeout: TimeoutPolicy | None = None
-    handler: "Node | None" = None
+    handler: Node | None = None
     destinations: dict[str, str] = field(default_factory=dict)
     """Where its Commands are declared to go, each with a label for the picture."""
     edges: tuple[tuple[str, Why], ...] = ()
@@ -48,9 +48,9 @@ class Node:
     routers: tuple[Router, ...] = ()
     triggers: tuple[str, ...] = ()
     """LangGraph's names for what can schedule it, which streams and metadata show."""
-    _called: "list[Compiled] | None" = None
+    _called: list[Compiled] | None = None
 
-    def graphs(self) -> "list[Compiled]":
+    def graphs(self) -> list[Compiled]:
         """The graph that it is, or those that its source names."""
         if self._called is None:
             origin = self.action and self.action.origin

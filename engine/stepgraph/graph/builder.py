@@ -1,9 +1,9 @@
 """Declaring a graph: nodes, edges and policies, checked and frozen into a blueprint."""
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from stepgraph.errors import InvalidGraphError, UnsupportedError, suggest
 from stepgraph.graph.action import Action
@@ -13,9 +13,9 @@ from stepgraph.graph.schema import Key, Schema
 from stepgraph.graph.source import name_of
 from stepgraph.record.models import EDIT, END, START, Why
 
-Retry: TypeAlias = RetryPolicy | Sequence[RetryPolicy] | None
-Timeout: TypeAlias = float | timedelta | TimeoutPolicy | None
-PathMap: TypeAlias = dict[Any, str] | Sequence[str] | None
+type Retry = RetryPolicy | Sequence[RetryPolicy] | None
+type Timeout = float | timedelta | TimeoutPolicy | None
+type PathMap = Mapping[Any, str] | Sequence[str] | None
 
 _IDLE = (("debug", False), ("print_mode", ()))
 """LangGraph's defaults, which ask for nothing."""
@@ -103,7 +103,7 @@ class GraphBuilder:
             cache=cache_policy,
             timeout=TimeoutPolicy.coerce(timeout),
             handler=_handler(f"__error_handler__{name}", schema, error_handler),
-            destinations=dict(ends) if isinstance(ends, dict) else dict.fromkeys(ends, ""),
+            destinations=dict(ends) if isinstance(ends, Mapping) else dict.fromkeys(ends, ""),
         )
         return self
 
@@ -144,7 +144,7 @@ class GraphBuilder:
         if any(router.name == name for router in routers):
             name = f"{name} {len(routers) + 1}"
         ends: dict[Hashable, str]
-        if isinstance(path_map, dict):
+        if isinstance(path_map, Mapping):
             ends = {label: _text(target) for label, target in path_map.items()}
         else:
             ends = {label: _text(label) for label in path_map or action.returned_labels()}

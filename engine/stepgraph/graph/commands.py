@@ -5,11 +5,10 @@ import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal
 
 from stepgraph.graph.policies import TimeoutPolicy
 
-N = TypeVar("N", bound=Hashable)
 _NO_ANSWER: Any = object()
 
 
@@ -50,7 +49,7 @@ class _ToolOutput:
 
 
 @dataclass(init=False, repr=False)
-class Command(_ToolOutput, Generic[N]):
+class Command[N: Hashable](_ToolOutput):
     """From a node: an update, and where to go. As a run's input: also an answer to `interrupt`."""
 
     PARENT: ClassVar[Literal["__parent__"]] = "__parent__"

@@ -8,6 +8,10 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+lazy from pydantic import ConfigDict, TypeAdapter
+lazy from pydantic.json_schema import GenerateJsonSchema
+
+from stepgraph.graph import hints
 from stepgraph.record import secrets
 
 
@@ -17,38 +21,12 @@ def json_schema(schema: Any) -> dict[str, Any]:
         return {}
     with warnings.catch_warnings(action="ignore"):
         try:
-            return _without_secrets(_generate(portable(schema)))
+            return _without_secrets(_generate(schema))
         except Exception:  # Users' types can fail in pydantic in any way.
             return _by_field(schema)
 
 
-def portable(annotation: Any, _made: dict[Any, Any] | None = None) -> Any:
-    """The same type in a form that pydantic takes: on Python 3.11 it refuses `typing.TypedDict`."""
-    import typing_extensions
-
-    made = {} if _made is None else _made
-    if typing.is_typeddict(annotation):
-        if annotation not in made:
-            made[annotation] = dict[str, Any]  # Stands in where the type refers to itself.
-            hints = typing.get_type_hints(annotation, include_extras=True)
-            fields = {name: portable(hint, made) for name, hint in hints.items()}
-            total = annotation.__total__
-            made[annotation] = typing_extensions.TypedDict(annotation.__name__, fields, total=total)  # type: ignore[operator]
-        return made[annotation]
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is None or origin is typing.Literal:
-        return annotation
-    changed = tuple(portable(argument, made) for argument in arguments)
-    if all(new is old for new, old in zip(changed, arguments, strict=True)):
-        return annotation
-    generic: Any = typing.Union if origin.__name__ == "UnionType" else origin
-    return generic[changed if len(changed) > 1 else changed[0]]
-
-
 def _generate(annotation: Any) -> dict[str, Any]:
-    from pydantic import ConfigDict, TypeAdapter
-    from pydantic.json_schema import GenerateJsonSchema
-
     class Lenient(GenerateJsonSchema):
         def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
             return {}
@@ -65,7 +43,7 @@ def _generate(annotation: Any) -> dict[str, Any]:
 
 
 def _by_field(schema: Any) -> dict[str, Any]:
-    names = getattr(schema, "__annotations__", None)
+    names = hints.declared(schema) if isinstance(schema, type) else None
     return {"type": "object", "properties": {name: {} for name in names}} if names else {}
 
 
@@ -80,8 +58,7 @@ def _without_secrets(schema: dict[str, Any]) -> dict[str, Any]:
 
 def type_name(annotation: Any) -> str:
     """A type as a person would write it: `list[str]`, with no modules or reducers."""
-    while typing.get_origin(annotation) in (typing.Annotated, typing.Required, typing.NotRequired):
-        annotation = typing.get_args(annotation)[0]
+    annotation = hints.bare(annotation)
     text = annotation.__name__ if type(annotation) is type else str(annotation)
     if "HumanMessage" in text and "ToolMessage" in text:
         return "list[AnyMessage]" if typing.get_origin(annotation) is list else "AnyMessage"

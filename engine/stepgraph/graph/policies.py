@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, NamedTuple
+lazy import random
 
 from stepgraph.errors import CodecError, InvalidGraphError
 
@@ -52,8 +53,6 @@ class RetryPolicy(NamedTuple):
         return bool(self.retry_on(error))
 
     def delay(self, failures: int) -> float:
-        import random
-
         wait = min(self.max_interval, self.initial_interval * self.backoff_factor ** (failures - 1))
         return wait + random.random() if self.jitter else wait
 
@@ -67,7 +66,7 @@ class TimeoutPolicy:
     refresh_on: Literal["auto", "heartbeat"] = "auto"
 
     @classmethod
-    def coerce(cls, value: "float | timedelta | TimeoutPolicy | None") -> "TimeoutPolicy | None":
+    def coerce(cls, value: float | timedelta | TimeoutPolicy | None) -> TimeoutPolicy | None:
         policy = value if isinstance(value, TimeoutPolicy) else cls(run_timeout=value)
         if policy.refresh_on not in ("auto", "heartbeat"):
             raise InvalidGraphError("A timeout's refresh_on must be 'auto' or 'heartbeat'.")

@@ -3,27 +3,27 @@
 import collections.abc
 import dataclasses
 import functools
-import inspect
 import operator
 import sys
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from stepgraph.errors import InvalidGraphError, UnsupportedError
+from stepgraph.graph import hints
 from stepgraph.graph.source import name_of
 from stepgraph.record.models import ROOT_KEY
 
-Reducer: TypeAlias = Callable[[Any, Any], Any]
-Values: TypeAlias = dict[str, Any]
+type Reducer = Callable[[Any, Any], Any]
+type Values = dict[str, Any]
 
 
 class _StepsLeft:
     """Marks a key that the engine fills in."""
 
 
-RemainingSteps: TypeAlias = Annotated[int, _StepsLeft]
+RemainingSteps = Annotated[int, _StepsLeft]
 
 _PURE = (operator.add, operator.concat, operator.or_, operator.and_, operator.mul, max, min)
 _LANGGRAPH_ONLY = ("langgraph.channels", "langgraph.managed")
@@ -54,7 +54,7 @@ class Key:
 
 class Schema:
     def __init__(self, cls: Any) -> None:
-        self.cls = cls
+        self.cls = cls = hints.unwrapped(cls)
         self.kind: Literal["dict", "dataclass", "model", "root"]
         self.aliases: dict[str, str] = {}
         self.keys: dict[str, Key]
@@ -62,8 +62,8 @@ class Schema:
             self.kind, self.keys = "model", self._model_keys()
         elif isinstance(cls, type) and dataclasses.is_dataclass(cls):
             self.kind, self.keys = "dataclass", self._dataclass_keys()
-        elif hints := has_fields(cls) and _hints(cls):
-            self.kind, self.keys = "dict", {name: _key(name, hint) for name, hint in hints.items()}
+        elif types := has_fields(cls) and _hints(cls):
+            self.kind, self.keys = "dict", {name: _key(name, hint) for name, hint in types.items()}
         else:
             self.kind, self.keys = "root", {ROOT_KEY: _key(ROOT_KEY, cls)}
         self.names = tuple(name for name, key in self.keys.items() if not key.managed)
@@ -101,11 +101,11 @@ class Schema:
         return keys
 
     def _dataclass_keys(self) -> dict[str, Key]:
-        hints, keys = _hints(self.cls), {}
+        types, keys = _hints(self.cls), {}
         fields = dataclasses.fields(self.cls)
         self._not_in_init = [field.name for field in fields if not field.init]
         for field in fields:
-            key = keys[field.name] = _key(field.name, hints[field.name])
+            key = keys[field.name] = _key(field.name, types[field.name])
             if field.default_factory is not dataclasses.MISSING:
                 key.default = field.default_factory
             elif field.default is not dataclasses.MISSING:
@@ -136,7 +136,7 @@ def converted_keys(cls: Any) -> list[str]:
 def has_fields(cls: Any) -> bool:
     """Whether a type declares keys, as a TypedDict, a dataclass or a model does."""
     cls = typing.get_origin(cls) if typing.get_origin(cls) not in (None, Annotated) else cls
-    return isinstance(cls, type) and any(inspect.get_annotations(base) for base in cls.__mro__)
+    return isinstance(cls, type) and any(hints.declared(base) for base in cls.__mro__)
 
 
 def _hints(cls: Any) -> dict[str, Any]:
@@ -149,10 +149,12 @@ def _hints(cls: Any) -> dict[str, Any]:
 
 
 def _key(name: str, hint: Any) -> Key:
-    extras: list[Any] = []
-    while typing.get_origin(hint) in (Annotated, typing.Required, typing.NotRequired):
-        hint, *more = typing.get_args(hint)
-        extras = more + extras
+    try:
+        hint, extras = hints.split(hint)
+    except NameError as error:
+        raise InvalidGraphError(
+            f"Key {name!r} has a type that its module does not have: {error}."
+        ) from None
     reducer = None
     for extra in extras:
         if extra is _StepsLeft:
@@ -175,7 +177,7 @@ def _key(name: str, hint: Any) -> Key:
 
 def _check_reducer(name: str, reducer: Reducer) -> None:
     try:
-        inspect.signature(reducer).bind(None, None)
+        hints.signature(reducer).bind(None, None)
     except ValueError:  # Some built-ins, such as max, have no signature.
         return
     except TypeError:

@@ -4,8 +4,8 @@ import ast
 import functools
 import inspect
 import linecache
-from collections.abc import Callable, Collection, Iterator
-from types import CodeType, FunctionType
+from collections.abc import Callable, Collection, Iterator, Mapping
+from types import CodeType, FunctionType, LazyImportType
 from typing import Any
 
 from stepgraph.record import secrets
@@ -50,14 +50,22 @@ def _constants(function: FunctionType, tree: _Function) -> dict[str, str]:
     """Only names in capitals: any other may be a counter, which differs from run to run."""
     outside = function.__globals__ | _closure(function)
     names = (node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    values = {name: _resolved(outside.get(name)) for name in names if name.isupper()}
     return {
-        name: secrets.scrub(repr(outside[name]))
-        for name in names
-        if name.isupper()
-        and type(outside.get(name)) in (int, float, bool)
-        and abs(outside[name]) < 1e100
+        name: secrets.scrub(repr(value))
+        for name, value in values.items()
+        if type(value) in (int, float, bool)
+        and abs(value) < 1e100
         and not secrets.is_secret_name(name)
     }
+
+
+def _resolved(value: Any) -> Any:
+    """What a `lazy` import stands for, so that its first use does not change the shape."""
+    try:
+        return value.resolve() if type(value) is LazyImportType else value
+    except Exception:  # The node that uses the name will fail, and say why.
+        return None
 
 
 def inferred_edges(node: str, router: str, fn: Any, names: Collection[str]) -> list[EdgeShape]:
@@ -92,8 +100,8 @@ def graphs_used_by(fn: Any, is_graph: Callable[[Any], bool], _depth: int = 3) ->
         reachable += [attributes[name] for name in used if name in attributes]
     found: list[Any] = []
     for value in reachable:
-        if type(value) in (dict, list, tuple) and len(value) <= 100:
-            found += filter(is_graph, value.values() if isinstance(value, dict) else value)
+        if type(value) in (dict, frozendict, list, tuple) and len(value) <= 100:
+            found += filter(is_graph, value.values() if isinstance(value, Mapping) else value)
         elif is_graph(value):
             found.append(value)
         elif _depth and inspect.isfunction(value) and value.__module__ == function.__module__:
@@ -197,14 +205,14 @@ class _Reader:
         if isinstance(table, ast.Dict):
             return self._all(table.values)
         value = self._constant(table)
-        return _names(list(value.values()) if isinstance(value, dict) else None)
+        return _names(list(value.values()) if isinstance(value, dict | frozendict) else None)
 
     def _constant(self, e: ast.expr | None) -> Any:
         match e:
             case ast.Constant(value=value):
                 return value
             case ast.Name(id=name) if name not in self._locals:
-                return self._outside.get(name)
+                return _resolved(self._outside.get(name))
             case ast.Attribute(value=owner, attr=name):
                 holder = self._constant(owner)
                 return getattr(holder, "__dict__", {}).get("_value_" if name == "value" else name)

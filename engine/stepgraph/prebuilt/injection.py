@@ -4,19 +4,17 @@ import dataclasses
 import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from langchain_core.tools import BaseTool, InjectedToolArg
 from langchain_core.tools.base import _DirectlyInjectedToolArg, get_all_basemodel_annotations
 from pydantic_core import core_schema
-from typing_extensions import TypeVar
 
 from stepgraph.errors import UsageError
+from stepgraph.graph import hints
 from stepgraph.record.items import BaseStore
 from stepgraph.runtime.context import Config, ExecutionInfo, StreamWriter
 
-ContextT = TypeVar("ContextT", default=Any)
-StateT = TypeVar("StateT", default=Any)
 _ABSENT = object()
 
 
@@ -32,7 +30,7 @@ class InjectedStore(InjectedToolArg):
 
 
 @dataclass
-class ToolRuntime(_DirectlyInjectedToolArg, Generic[ContextT, StateT]):
+class ToolRuntime[ContextT = Any, StateT = Any](_DirectlyInjectedToolArg):
     """What a tool's argument of this type receives."""
 
     state: StateT
@@ -65,8 +63,8 @@ class Injection:
         fields = getattr(schema, "model_fields", {})
         self._optional = {name for name, info in fields.items() if not info.is_required()}
         function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-        hints = get_type_hints(function, include_extras=True) if inspect.isroutine(function) else {}
-        for name, hint in {**hints, **get_all_basemodel_annotations(schema)}.items():
+        own = get_type_hints(function, include_extras=True) if inspect.isroutine(function) else {}
+        for name, hint in {**own, **get_all_basemodel_annotations(schema)}.items():
             if name == "runtime" and hint in (Any, inspect.Parameter.empty):
                 hint = ToolRuntime
             for marker in _parts(hint):
@@ -105,6 +103,7 @@ class Injection:
 
 
 def _parts(hint: Any) -> Iterator[Any]:
+    hint = hints.unwrapped(hint)
     yield get_origin(hint) or hint
     for argument in get_args(hint):
         yield from _parts(argument)

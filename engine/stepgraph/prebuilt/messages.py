@@ -8,7 +8,7 @@ import functools
 import threading
 import uuid
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypedDict
 
 from langchain_core.messages import (
     AnyMessage,
@@ -19,7 +19,6 @@ from langchain_core.messages import (
     convert_to_openai_messages,
     message_chunk_to_message,
 )
-from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses typing's.
 
 from stepgraph.errors import InvalidUpdateError, UsageError
 from stepgraph.graph.commands import Overwrite
@@ -138,7 +137,7 @@ class _Chat:
     removed: set[str | None]
 
     @classmethod
-    def of(cls, messages: list[BaseMessage], format: str | None) -> "_Chat":
+    def of(cls, messages: list[BaseMessage], format: str | None) -> _Chat:
         positions = {message.id: n for n, message in enumerate(messages)}
         return cls(messages, format, positions, set(map(id, messages)), set())
 

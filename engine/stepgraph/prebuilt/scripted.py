@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from dotenv import dotenv_values
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
@@ -24,7 +24,7 @@ from stepgraph.record import secrets
 
 SETTING = "STEPGRAPH_MODEL"
 LABEL = "scripted"
-Script: TypeAlias = Callable[[list[BaseMessage]], str | list[ToolCall]]
+type Script = Callable[[list[BaseMessage]], str | list[ToolCall]]
 """From the conversation so far to the reply: text, or a list of `call`s."""
 _TOKEN = re.compile(r"\s*\S+|\s+")
 

@@ -4,7 +4,7 @@ import copy
 import inspect
 import json
 from collections.abc import Callable, Collection
-from typing import Any, TypeAlias, get_args, get_type_hints
+from typing import Any
 
 from langchain_core.messages import RemoveMessage, ToolCall, ToolMessage, convert_to_messages
 from langchain_core.tools import ToolException
@@ -12,13 +12,13 @@ from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 from pydantic import ValidationError
 
 from stepgraph.errors import InvalidUpdateError, UsageError
+from stepgraph.graph import hints
 from stepgraph.graph.commands import Command, Send
+from stepgraph.graph.source import function_of
 from stepgraph.prebuilt.messages import REMOVE_ALL_MESSAGES
 
-Result: TypeAlias = ToolMessage | Command[Any]
-Handling: TypeAlias = (
-    bool | str | Callable[..., str] | type[Exception] | tuple[type[Exception], ...]
-)
+type Result = ToolMessage | Command[Any]
+type Handling = bool | str | Callable[..., str] | type[Exception] | tuple[type[Exception], ...]
 
 
 class ToolInvocationError(ToolException):
@@ -51,10 +51,10 @@ def error_policy(handling: Handling) -> tuple[tuple[type[Exception], ...], Calla
         return (Exception,) if handling else (), _ask_to_mend
     if isinstance(handling, type) or not callable(handling):
         return _exceptions(handling if isinstance(handling, tuple) else (handling,)), _ask_to_mend
-    first = next(iter(inspect.signature(handling).parameters), "")
-    hints = get_type_hints(handling) if inspect.isroutine(handling) else {}
-    hint = hints.get(first, Exception)
-    return _exceptions(get_args(hint) or (hint,)), handling
+    first = next(iter(hints.signature(handling).parameters), "")
+    function = function_of(handling) if inspect.isroutine(handling) else None
+    hint = function and hints.hint_of(function, first)
+    return _exceptions(tuple(hints.arms(hint or Exception))), handling
 
 
 def _exceptions(kinds: tuple[Any, ...]) -> tuple[type[Exception], ...]:

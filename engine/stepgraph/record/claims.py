@@ -136,7 +136,7 @@ class FileClaims(Claims):
     def _try(self, offset: int) -> bool:
         try:
             _lock(self._open(), offset)
-        except (BlockingIOError, PermissionError):
+        except BlockingIOError, PermissionError:
             return False
         return True
 

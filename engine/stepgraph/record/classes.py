@@ -12,7 +12,7 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
-_BASES = (str, bytes, int, float, tuple, list, dict, frozenset, set)
+_BASES = (str, bytes, int, float, tuple, list, dict, frozendict, frozenset, set)
 _IMMUTABLE_TYPE = 1 << 8
 _set = object.__setattr__
 

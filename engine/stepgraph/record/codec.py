@@ -5,6 +5,7 @@ holds a kind and a name. Equal values give equal bytes, which is how changes in 
 """
 
 import functools
+import gc
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
@@ -25,6 +26,8 @@ MOST_BYTES = 256 << 20
 _MESSAGE_TEXT = ("langchain_core.messages.base", "TextAccessor")
 """The type of `message.text`, a `str` that can also be called. It is kept as the text it is."""
 _TEXTS = (("builtins", "str"), _MESSAGE_TEXT)
+_PLAIN = ATOMS | {list, dict}
+_LOOKALIKES = frozenset({bytearray, memoryview, frozendict})
 _FIXED_CODE = 100
 _KIND_CODES = {kind.name: code for code, kind in enumerate(classes.KINDS)}
 
@@ -70,25 +73,28 @@ def encode(value: Any, *, known: bool = False) -> bytes:
     """Raises `CodecError` for a value that `decode` could not give back.
 
     `known` promises that every part of the value has been through the codec before, which spares
-    the search for buffers.
+    the search for lookalikes.
     """
     try:
-        packer = _packers.pop()
+        packer, parts = _packers.pop()
     except IndexError:
-        packer = msgpack.Packer(default=_split, strict_types=True)
+        parts = []
+        packer = msgpack.Packer(default=functools.partial(_split, parts), strict_types=True)
     try:
         try:
             data: bytes = packer.pack(value)
         except UnicodeEncodeError:
             return _pack_with_care(value)
-        if len(data) < 1 << 24:  # A packer keeps its largest buffer.
-            _packers.append(packer)
-        elif len(data) > MOST_BYTES:
+        if len(data) > MOST_BYTES:
             raise ValueError(
                 f"it takes {len(data) >> 20} MB, and the limit is {MOST_BYTES >> 20} MB"
             )
-        if (_Buffer.seen or not known) and (b"\xc4" in data or b"\xc5" in data or b"\xc6" in data):
-            return data if type(value) in ATOMS else _pack_with_care(value)
+        unsure = type(value) not in ATOMS and (_Lookalike.seen or not known)
+        if unsure and _holds_lookalike([value, *parts]):
+            return _pack_with_care(value)
+        if len(data) < 1 << 24:  # A packer keeps its largest buffer.
+            parts.clear()
+            _packers.append((packer, parts))
         return data
     except Exception as error:  # Taking a value apart can run a user's property or iterator.
         cause = (
@@ -109,50 +115,65 @@ def decode_inert(data: bytes) -> Any:
     return _unpack(data, _inert_tag)
 
 
-_packers: list[Any] = []
+_packers: list[tuple[Any, list[Any]]] = []
+"""Idle packers, each with the list in which it notes the parts of the objects that it meets."""
 
 
-class _Buffer:
-    """Wraps a bytearray, which MessagePack would write as plain bytes without asking us."""
+class _Lookalike:
+    """Wraps a value that MessagePack would write as bytes or a dict without asking us."""
 
     seen = False
 
-    def __init__(self, value: bytearray) -> None:
+    def __init__(self, value: Any) -> None:
         self.value = value
-        _Buffer.seen = True
+        _Lookalike.seen = True
+
+
+def _holds_lookalike(level: list[Any]) -> bool:
+    """Searches lists and dicts a level at a time, at C speed. What has packed has no cycle."""
+    while not ATOMS.issuperset(kinds := set(map(type, level))):
+        if not _PLAIN.issuperset(kinds):
+            if not _LOOKALIKES.isdisjoint(kinds):
+                return True
+            level = [item for item in level if type(item) is list or type(item) is dict]
+        level = gc.get_referents(*level)
+    return False
 
 
 def _pack_with_care(value: Any) -> bytes:
-    """The slow way, for bytearrays and for text with lone surrogates."""
+    """The slow way, for lookalikes and for text with lone surrogates."""
     data: bytes = msgpack.packb(
-        _wrap_buffers(value),
-        default=lambda item: _wrap_buffers(_split(item)),
+        _wrapped(value),
+        default=lambda item: _wrapped(_split([], item)),
         strict_types=True,
         unicode_errors="surrogatepass",
     )
     return data
 
 
-def _wrap_buffers(value: Any) -> Any:
+def _wrapped(value: Any) -> Any:
     kind = type(value)
     if kind is list:
-        return value if ATOMS.issuperset(map(type, value)) else list(map(_wrap_buffers, value))
-    if kind is dict and not ATOMS.issuperset(map(type, value.values())):
-        return {key: _wrap_buffers(item) for key, item in value.items()}
+        return value if ATOMS.issuperset(map(type, value)) else list(map(_wrapped, value))
+    if kind is dict and not ATOMS.issuperset(map(type, chain(value, value.values()))):
+        return {_wrapped(key): _wrapped(item) for key, item in value.items()}
     if kind is memoryview:
         raise TypeError("a memoryview cannot be stored; turn it into bytes")
-    return _Buffer(value) if kind is bytearray else value
+    return _Lookalike(value) if kind in _LOOKALIKES else value
 
 
-def _split(value: Any) -> Any:
+def _split(noted: list[Any], value: Any) -> Any:
     kind: Any = type(value)
     if kind is Foreign:
         code = _KIND_CODES.get(value.kind, _FIXED_CODE)
-        return {msgpack.ExtType(code, value.qualified.encode()): value.parts}
-    if kind is _Buffer:
-        kind, value = bytearray, value.value
-    extension, split = _splitter(kind)
-    return {extension: split(value)} if extension else split(value)
+        extension, parts = msgpack.ExtType(code, value.qualified.encode()), value.parts
+    else:
+        if kind is _Lookalike:
+            kind, value = type(value.value), value.value
+        extension, split = _splitter(kind)
+        parts = split(value)
+    noted.append(parts)
+    return {extension: parts} if extension else parts
 
 
 @functools.lru_cache(maxsize=4096)
@@ -197,7 +218,7 @@ _plain = msgspec.msgpack.Decoder(ext_hook=_refuse_tag)
 def _unpack(data: bytes, tag: Callable[[int, bytes], _Tag]) -> Any:
     try:
         return _plain.decode(data)
-    except (_TaggedError, msgspec.DecodeError, ValueError, TypeError, RecursionError):
+    except _TaggedError, msgspec.DecodeError, ValueError, TypeError, RecursionError:
         pass
     return _unpack_tagged(data, tag)
 
@@ -241,7 +262,7 @@ def _unpack_tagged(data: bytes, tag: Callable[[int, bytes], _Tag]) -> Any:
 def _live_tag(code: int, raw: bytes) -> _Tag:
     name = raw.decode()
     if code == _FIXED_CODE:
-        _Buffer.seen |= name == "bytearray"
+        _Lookalike.seen |= name in ("bytearray", "frozendict")
         return _Tag(FIXED[name].build, FIXED[name].load())
     kind = classes.KINDS[code]
     cls = class_names.find(name, kind.covers)

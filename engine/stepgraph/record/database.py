@@ -66,7 +66,7 @@ class Database(ABC):
     def stamp(self) -> int:
         """A number that differs once another connection has committed."""
 
-    def is_same(self, other: "Database") -> bool:
+    def is_same(self, other: Database) -> bool:
         return self.claims is other.claims
 
     @abstractmethod

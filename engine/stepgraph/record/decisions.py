@@ -7,7 +7,7 @@ each. A waiting item has at most one.
 
 import time
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -15,7 +15,7 @@ from msgspec import Struct
 from stepgraph.record.database import Database
 from stepgraph.record.queue import Queue, word_tests
 
-Outcome: TypeAlias = Literal["", "finished", "waiting", "failed", "stopped", "refused", "overtaken"]
+type Outcome = Literal["", "finished", "waiting", "failed", "stopped", "refused", "overtaken"]
 """What became of the run. After the last two, the decision had no effect."""
 
 

@@ -4,9 +4,7 @@ All searching and comparing is done by `bytes` methods, so the cost in Python gr
 of changed places and not with the length.
 """
 
-from typing import TypeAlias
-
-Splice: TypeAlias = tuple[int, int, bytes]
+type Splice = tuple[int, int, bytes]
 """`buffer[start:end] = data`. Positions count in the buffer as the earlier splices left it."""
 
 _PROBE = 24

@@ -8,6 +8,9 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+lazy import numpy
+lazy from numpy.lib.format import descr_to_dtype, dtype_to_descr
+
 
 class Fixed(NamedTuple):
     module: str
@@ -56,17 +59,12 @@ def _split_defaultdict(value: Any) -> list[Any]:
 
 
 def _split_array(value: Any) -> list[Any]:
-    from numpy.lib.format import dtype_to_descr
-
     data = value.ravel().tolist() if value.dtype.hasobject else value.tobytes()
     kind = "T" if value.dtype.kind == "T" else dtype_to_descr(value.dtype)
     return [kind, list(value.shape), data]
 
 
 def _build_array(_: Any, parts: list[Any]) -> Any:
-    import numpy
-    from numpy.lib.format import descr_to_dtype
-
     dtype, shape, data = descr_to_dtype(parts[0]), parts[1], parts[2]
     if dtype.hasobject:
         return numpy.fromiter(data, dtype, len(data)).reshape(shape)
@@ -113,6 +111,7 @@ _TYPES = [
     Fixed("builtins", "tuple", list, _call),
     Fixed("builtins", "set", list, _call),
     Fixed("builtins", "frozenset", list, _call),
+    Fixed("builtins", "frozendict", dict, _call),
     Fixed("builtins", "bytearray", bytes, _build_buffer),
     Fixed("builtins", "int", _split_int, lambda cls, data: cls.from_bytes(data, signed=True)),
     Fixed("builtins", "complex", lambda v: [v.real, v.imag], _spread),

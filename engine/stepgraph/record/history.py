@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -27,7 +27,6 @@ from stepgraph.record.prefixes import PrefixDecoder
 from stepgraph.record.shape import Shape
 from stepgraph.record.values import CACHE_BYTES, Stored, ValueReader
 
-T = TypeVar("T")
 _BATCH = 500
 _checkpoint = msgspec.msgpack.Decoder(Checkpoint)
 _task = msgspec.msgpack.Decoder(Task)
@@ -264,18 +263,18 @@ class History:
                 ) from None
         return values
 
-    def _one(self, decoder: "msgspec.msgpack.Decoder[T]", table: str, n: int) -> T:
+    def _one[T](self, decoder: msgspec.msgpack.Decoder[T], table: str, n: int) -> T:
         for row in self._range(decoder, table, n, n):
             return row
         raise self._damaged(f"row {n} is missing from {table}")
 
-    def _range(
-        self, decoder: "msgspec.msgpack.Decoder[T]", table: str, start: int, end: int
+    def _range[T](
+        self, decoder: msgspec.msgpack.Decoder[T], table: str, start: int, end: int
     ) -> list[T]:
         sql = f"select body from {table} where id between ? and ? order by id"
         return self._read(decoder, sql, self._first + start, self._first + end)
 
-    def _read(self, decoder: "msgspec.msgpack.Decoder[T]", sql: str, *parameters: Any) -> list[T]:
+    def _read[T](self, decoder: msgspec.msgpack.Decoder[T], sql: str, *parameters: Any) -> list[T]:
         try:
             return [decoder.decode(body) for (body,) in self._db.rows(sql, *parameters)]
         except (msgspec.DecodeError, UnicodeDecodeError) as error:

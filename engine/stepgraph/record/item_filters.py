@@ -1,7 +1,7 @@
 """Which items and namespaces a search of the long-term store selects."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from stepgraph.errors import UsageError
@@ -13,18 +13,18 @@ _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": 
 
 def compile_filter(wanted: Any) -> Test:
     """A dict tests the fields it names, or applies `$` operators; other values must be equal."""
-    if isinstance(wanted, dict):
+    if isinstance(wanted, Mapping):
         if any(str(name).startswith("$") for name in wanted):
             tests = [_operator(name, operand) for name, operand in wanted.items()]
             return lambda value: all(test(value) for test in tests)
         fields = [(name, compile_filter(part)) for name, part in wanted.items()]
-        return lambda value: isinstance(value, dict) and all(t(value.get(k)) for k, t in fields)
+        return lambda value: isinstance(value, Mapping) and all(t(value.get(k)) for k, t in fields)
     if isinstance(wanted, list | tuple):
         parts = [compile_filter(part) for part in wanted]
         return lambda value: (
             isinstance(value, list | tuple)
             and len(value) == len(parts)
-            and all(map(operator.call, parts, value))
+            and all(map(operator.call, parts, value, strict=True))
         )
     return _operator("$eq", wanted)
 

@@ -4,11 +4,11 @@ import importlib
 import inspect
 import json
 import math
-import operator
 import re
 import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
+lazy import asyncio
 
 from stepgraph.errors import UnsupportedError, UsageError
 from stepgraph.record.items import IndexConfig, PutOp
@@ -49,8 +49,6 @@ class Index:
         return self._units(vectors)
 
     async def aembed(self, texts: list[str], queries: list[str]) -> list[Vector]:
-        import asyncio
-
         if self._is_model:
             documents = await self._embed.aembed_documents(texts) if texts else []
             asked = await asyncio.gather(*map(self._embed.aembed_query, queries))
@@ -82,7 +80,7 @@ def nearness(query: Vector, packed: bytes | None) -> float | None:
     if packed is None or int.from_bytes(packed[:4], "little") != len(query):
         return None
     vectors = struct.iter_unpack(f"<{len(query)}f", memoryview(packed)[4:])
-    best: float = max(sum(map(operator.mul, query, vector)) for vector in vectors)
+    best: float = max(math.sumprod(query, vector) for vector in vectors)
     return best
 
 
@@ -108,7 +106,7 @@ def _follow(value: Any, steps: list[str]) -> Iterator[Any]:
         children = [
             v for path in step[1:-1].split(",") for v in _follow(value, _steps(path.strip()))
         ]
-    elif isinstance(value, dict):
+    elif isinstance(value, dict | frozendict):
         children = list(value.values()) if step == "*" else [value.get(step)]
     elif isinstance(value, list | tuple):
         if step in ("*", "[*]"):
@@ -120,6 +118,6 @@ def _follow(value: Any, steps: list[str]) -> Iterator[Any]:
 
 
 def _text(value: Any) -> str:
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | frozendict | list | tuple):
         return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
     return str(value)

@@ -1,18 +1,16 @@
 """The long-term store's interface: items, operations on them, and `BaseStore`."""
 
-from __future__ import annotations
-
 import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from stepgraph.errors import UnsupportedError, UsageError
 
-Namespace: TypeAlias = tuple[str, ...]
-Fields: TypeAlias = Literal[False] | list[str] | None
+type Namespace = tuple[str, ...]
+type Fields = Literal[False] | list[str] | None
 _DEFAULT_TTL: Any = object()
 
 
@@ -87,7 +85,7 @@ class ListNamespacesOp(NamedTuple):
     offset: int = 0
 
 
-Op: TypeAlias = GetOp | SearchOp | PutOp | ListNamespacesOp
+type Op = GetOp | SearchOp | PutOp | ListNamespacesOp
 
 
 class TTLConfig(TypedDict, total=False):

@@ -9,7 +9,7 @@ import dataclasses
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
@@ -31,7 +31,6 @@ from stepgraph.record.models import (
 )
 from stepgraph.record.values import Stored
 
-Logged = TypeVar("Logged", Checkpoint, Task)
 _pack = msgspec.msgpack.encode
 _INSERT_THREAD = """insert into sg_threads
 (id, salt, runtime, graph, title, status, reason, branch, last, created, updated)
@@ -86,7 +85,7 @@ class Journal:
         """Stores the map for a checkpoint's `state`."""
         return self.put(_pack(refs), near)
 
-    def add(self, row: Logged) -> Logged:
+    def add[Logged: (Checkpoint, Task)](self, row: Logged) -> Logged:
         """Appends a row to the current branch, numbering it unless it has a number."""
         with self._lock:
             row.n = row.n or self.number()
@@ -162,7 +161,7 @@ class Journal:
                     key = self._advance() if thread.key else self._create()
                     self._insert(key << 32)
                 self._written(key)
-            except (KeyboardInterrupt, SystemExit):  # A signal waits for the commit to end.
+            except KeyboardInterrupt, SystemExit:  # A signal waits for the commit to end.
                 for (key,) in self._db.rows(_FIND, thread.id, thread.last, thread.updated):
                     self._written(key)
                 raise

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple, Self
+lazy import asyncio
 
 from stepgraph.errors import CodecError, UnsupportedError, UsageError
 from stepgraph.record import codec, item_index
@@ -126,8 +127,6 @@ class RecordStore(BaseStore):
         return self._run(own, texts, queries, vectors)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Any]:
-        import asyncio
-
         own = [_own(op) for op in ops]
         texts, queries = self._to_embed(own)
         index = self._index

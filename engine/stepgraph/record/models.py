@@ -9,7 +9,7 @@
 - Rows are stored as arrays: add new fields at the end, with a default.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -20,13 +20,13 @@ EDIT = "__edit__"
 ROOT_KEY = "__root__"
 """The only key of a state whose schema is a bare type."""
 
-Ref: TypeAlias = bytes | int
+type Ref = bytes | int
 """An encoded value: the bytes themselves when short, or else the number of a value row."""
 
-Status: TypeAlias = Literal["running", "paused", "finished", "failed"]
-PauseReason: TypeAlias = Literal["", "question", "before", "after", "step", "breakpoint", "stopped"]
+type Status = Literal["running", "paused", "finished", "failed"]
+type PauseReason = Literal["", "question", "before", "after", "step", "breakpoint", "stopped"]
 """The graph asks for the first three. The last three are a debugger's doing."""
-Origin: TypeAlias = Literal["app", "studio", "cli", "review", "import"]
+type Origin = Literal["app", "studio", "cli", "review", "import"]
 
 
 class Row(Struct, array_like=True, omit_defaults=True, gc=False):

@@ -74,8 +74,8 @@ def _holds_secret(name: Any, value: Any) -> bool:
         text = value if isinstance(value, str) else value.decode(errors="replace")
         return bool(text and is_secret_name(str(name))) or scrub(text) != text
     inherited = is_secret_name(str(name))
-    if isinstance(value, dict | SimpleNamespace):
-        entries = value if isinstance(value, dict) else vars(value)
+    if isinstance(value, dict | frozendict | SimpleNamespace):
+        entries = vars(value) if isinstance(value, SimpleNamespace) else value
         return any(
             _holds_secret(name if inherited else key, item) or _holds_secret("", key)
             for key, item in entries.items()

@@ -27,7 +27,7 @@ class KeyShape(Struct, omit_defaults=True):
 class NodeShape(Struct, omit_defaults=True):
     name: str
     source: Source | None = None
-    subgraph: "Shape | None" = None
+    subgraph: Shape | None = None
     """The graph that the node is, or that its function calls."""
     metadata: dict[str, Any] = {}
     defer: bool = False

@@ -3,13 +3,14 @@
 import os
 import re
 import sqlite3
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph.errors import RecordError, UsageError
 from stepgraph.record.database import Database
 from stepgraph.record.sqlite import SqliteDatabase
+lazy from stepgraph.record.postgres.address import address_of
 
-Source: TypeAlias = str | os.PathLike[str] | sqlite3.Connection
+type Source = str | os.PathLike[str] | sqlite3.Connection
 
 _POSTGRES = re.compile(r"postgres(ql)?://|(host|hostaddr|port|dbname|user|password|service) *=")
 # `Path` makes one slash of a URL's two.
@@ -38,7 +39,5 @@ def postgres_source(conn: Any) -> str:
     if isinstance(conn, str) and _POSTGRES.match(conn):
         return conn
     if hasattr(conn, "pgconn") or hasattr(conn, "conninfo"):
-        from stepgraph.record.postgres.address import address_of
-
         return address_of(conn)
     raise UsageError("Give a URL that starts with postgresql://, or a psycopg connection or pool.")

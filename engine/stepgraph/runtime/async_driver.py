@@ -7,7 +7,7 @@ import time
 import types
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from contextvars import Context
-from typing import Any, TypeVar
+from typing import Any
 
 from stepgraph.errors import NodeCancelledError, NodeTimeoutError
 from stepgraph.graph.action import Action
@@ -16,7 +16,6 @@ from stepgraph.runtime.drivers import Batch, Work, call_sync, here, pool
 from stepgraph.runtime.job import Job
 from stepgraph.runtime.streams import Sink
 
-T = TypeVar("T")
 _SLICE = 0.002
 """How long nodes that never wait may keep the event loop to themselves."""
 _RECORD_THREADS = 16
@@ -63,18 +62,18 @@ class AsyncDriver:
         finally:
             job.in_thread = False
 
-    def within_timeout(self, job: Job, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+    def within_timeout[T](self, job: Job, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         policy = job.timeout
         return _limited(job, policy, work) if policy else work
 
-    async def blocking(self, fn: Callable[..., T], *args: Any) -> T:
+    async def blocking[T](self, fn: Callable[..., T], *args: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(pool(), fn, *args)
 
-    async def with_record(self, fn: Callable[..., T], *args: Any) -> T:
+    async def with_record[T](self, fn: Callable[..., T], *args: Any) -> T:
         future = pool(_RECORD_THREADS).submit(fn, *args)
         try:
             return await asyncio.wrap_future(future)
-        except (asyncio.CancelledError, GeneratorExit):
+        except asyncio.CancelledError, GeneratorExit:
             if not future.cancel():  # The caller is about to give up its claim on the thread.
                 concurrent.futures.wait([future])
             raise
@@ -92,7 +91,7 @@ class AsyncDriver:
 
     async def read(
         self, start: Callable[[], Coroutine[Any, Any, Any]], sink: Sink
-    ) -> AsyncGenerator[Any, None]:
+    ) -> AsyncGenerator[Any]:
         """Runs the core as a task, which waits between steps for the reader."""
         loop, ready = asyncio.get_running_loop(), asyncio.Event()
 
@@ -129,7 +128,7 @@ def _caught(job: Job, *call: Any) -> Any:
 
 
 @types.coroutine
-def _within(context: Context, pending: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
+def _within[T](context: Context, pending: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
     """Awaits a coroutine in its own context, without the cost of a task."""
     resume: Callable[[Any], Any] = pending.send
     value = None
@@ -145,7 +144,7 @@ def _within(context: Context, pending: Coroutine[Any, Any, T]) -> Generator[Any,
             value, resume = error, pending.throw
 
 
-async def _limited(job: Job, policy: TimeoutPolicy, work: Coroutine[Any, Any, T]) -> T:
+async def _limited[T](job: Job, policy: TimeoutPolicy, work: Coroutine[Any, Any, T]) -> T:
     run, idle = seconds(policy.run_timeout), seconds(policy.idle_timeout)
     started = job.progress = time.monotonic()
     task = asyncio.ensure_future(work)
@@ -184,7 +183,7 @@ class _TaskBatch:
         self._running[task] = job
         task.add_done_callback(self._end)
 
-    def _end(self, task: "asyncio.Task[None]") -> None:
+    def _end(self, task: asyncio.Task[None]) -> None:
         job = self._running.pop(task)
         self._ended.append(job)
         self._changed.set()

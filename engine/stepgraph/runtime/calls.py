@@ -23,6 +23,7 @@ from stepgraph.runtime.signals import Pause, ToParent
 from stepgraph.runtime.streams import Sink
 from stepgraph.runtime.subgraphs import Written
 from stepgraph.runtime.supersteps import advance
+lazy from stepgraph.runtime.callbacks import end_trace, start_trace
 
 if TYPE_CHECKING:
     from stepgraph.runtime.compiled import CompiledGraph
@@ -53,7 +54,7 @@ class GraphCall:
 
     def __init__(
         self,
-        graph: "CompiledGraph",
+        graph: CompiledGraph,
         driver: Driver,
         config: Mapping[str, Any] | None,
         options: Options,
@@ -132,8 +133,6 @@ class GraphCall:
         thread = await self._claim()
         try:
             if taps.is_traced(run.config):
-                from stepgraph.runtime.callbacks import start_trace
-
                 await start_trace(run, self._name or self.graph.name, given, self._run_id)
             await self._open(thread, given)
             await advance(run)
@@ -152,8 +151,6 @@ class GraphCall:
             self._release(thread)
             events.deliver(run, pausing=isinstance(outcome, Pause))
             if run.trace is not None:
-                from stepgraph.runtime.callbacks import end_trace
-
                 await end_trace(run.trace, run.output(), outcome)
 
     async def _claim(self) -> str:
@@ -270,7 +267,7 @@ def _caller(config: Mapping[str, Any] | None) -> Job | None:
     return job if job is not None and job.active else None
 
 
-def _has_own_thread(graph: "CompiledGraph", config: Mapping[str, Any] | None, caller: Job) -> bool:
+def _has_own_thread(graph: CompiledGraph, config: Mapping[str, Any] | None, caller: Job) -> bool:
     given = settings.merged(graph.config, config)["configurable"]
     if "thread_id" not in given:
         return False

@@ -7,7 +7,7 @@ import sys
 import weakref
 from collections.abc import AsyncGenerator, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self
 
 from stepgraph.errors import InvalidGraphError, UnsupportedError, UsageError, suggest
 from stepgraph.graph.blueprint import Blueprint, Compiled
@@ -29,15 +29,13 @@ from stepgraph.runtime.savers import Saver
 from stepgraph.runtime.session import thread_of
 from stepgraph.runtime.snapshots import Snapshots, StateSnapshot
 from stepgraph.runtime.streams import INTERRUPT, Sink, typed
+lazy from stepgraph.record.longterm import BaseStore
+lazy from stepgraph.runtime.async_driver import AsyncDriver
 
-if TYPE_CHECKING:
-    from stepgraph.record.longterm import BaseStore
-    from stepgraph.runtime.async_driver import AsyncDriver
-
-Given: TypeAlias = Mapping[str, Any] | None
-Names: TypeAlias = str | Sequence[str] | None
+type Given = Mapping[str, Any] | None
+type Names = str | Sequence[str] | None
 _RUN_OPTIONS = ("context", "output_keys", "interrupt_before", "interrupt_after", "durability")
-_compiled: "weakref.WeakValueDictionary[int, CompiledGraph]" = weakref.WeakValueDictionary()
+_compiled: weakref.WeakValueDictionary[int, CompiledGraph] = weakref.WeakValueDictionary()
 """By signature, for finding a recorded subgraph that no node's source names."""
 
 
@@ -58,12 +56,12 @@ class StateGraph(GraphBuilder):
         checkpointer: Saver | bool | None = None,
         *,
         cache: InMemoryCache | None = None,
-        store: "BaseStore | None" = None,
+        store: BaseStore | None = None,
         interrupt_before: Names = None,
         interrupt_after: Names = None,
         name: str | None = None,
         **unsupported: Any,
-    ) -> "CompiledGraph":
+    ) -> CompiledGraph:
         refuse("compile", unsupported)
         for given, kinds in ((checkpointer, Saver | bool | None), (cache, InMemoryCache | None)):
             if not isinstance(given, kinds):
@@ -85,7 +83,7 @@ class CompiledGraph(Compiled):
     `durability` and `version` as LangGraph's do."""
 
     checkpointer: Saver | bool | None = None
-    store: "BaseStore | None" = None
+    store: BaseStore | None = None
     cache: InMemoryCache | None = None
     config: Config | None = None
     label = ""
@@ -129,7 +127,7 @@ class CompiledGraph(Compiled):
 
     def stream(
         self, input: Any, config: Given = None, *, stream_mode: Names = None, **options: Any
-    ) -> Generator[Any, None, None]:
+    ) -> Generator[Any]:
         """Runs as far as events are read. `subgraphs=True` adds those of subgraphs."""
         _, call = self._call(SYNC, config, options, stream_mode or _usual_mode(config))
         assert call.run.sink is not None
@@ -137,7 +135,7 @@ class CompiledGraph(Compiled):
 
     def astream(
         self, input: Any, config: Given = None, *, stream_mode: Names = None, **options: Any
-    ) -> AsyncGenerator[Any, None]:
+    ) -> AsyncGenerator[Any]:
         driver = async_driver()
         _, call = self._call(driver, config, options, stream_mode or _usual_mode(config))
         assert call.run.sink is not None
@@ -211,7 +209,7 @@ class CompiledGraph(Compiled):
 
     async def aget_state_history(
         self, config: Given, **options: Any
-    ) -> AsyncGenerator[StateSnapshot, None]:
+    ) -> AsyncGenerator[StateSnapshot]:
         driver, history = async_driver(), self.get_state_history(config, **options)
         while page := await driver.with_record(lambda: list(itertools.islice(history, 32))):
             for snapshot in page:
@@ -295,10 +293,8 @@ class CompiledGraph(Compiled):
         return graph.blueprint if graph else None
 
 
-def async_driver() -> "AsyncDriver":
+def async_driver() -> AsyncDriver:
     """Importing asyncio takes longer than all the rest, so it waits until it is needed."""
-    from stepgraph.runtime.async_driver import AsyncDriver
-
     return AsyncDriver()
 
 

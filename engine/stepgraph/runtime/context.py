@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from stepgraph.errors import UsageError
 
@@ -13,13 +13,12 @@ if TYPE_CHECKING:
     from stepgraph.record.longterm import BaseStore
     from stepgraph.runtime.job import Job
 
-ContextT = TypeVar("ContextT")
-Config: TypeAlias = dict[str, Any]
-StreamWriter: TypeAlias = Callable[[Any], None]
+type Config = dict[str, Any]
+type StreamWriter = Callable[[Any], None]
 
 JOB_KEY = "__stepgraph_job"
 """Carries the task in a config, into threads that did not inherit its context."""
-running: ContextVar["Job | None"] = ContextVar("stepgraph_job", default=None)
+running: ContextVar[Job | None] = ContextVar("stepgraph_job", default=None)
 
 
 def ignore(*_: Any) -> None:
@@ -38,11 +37,11 @@ class ExecutionInfo:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Runtime(Generic[ContextT]):
+class Runtime[ContextT]:
     """The run's context and services, as a node's `runtime` parameter receives them."""
 
     context: ContextT = None  # type: ignore[assignment]
-    store: "BaseStore | None" = None
+    store: BaseStore | None = None
     stream_writer: StreamWriter = ignore
     heartbeat: Callable[[], None] = ignore
     previous: Any = None
@@ -51,13 +50,13 @@ class Runtime(Generic[ContextT]):
     def override(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
 
-    def merge(self, other: "Runtime[ContextT]") -> Self:
+    def merge(self, other: Runtime[ContextT]) -> Self:
         """This runtime, with whatever `other` has set."""
         given = vars(other).items()
         return self.override(**{k: v for k, v in given if v is not None and v is not ignore})
 
 
-def langchain_config() -> "ContextVar[Any] | None":
+def langchain_config() -> ContextVar[Any] | None:
     """Where LangChain keeps the config of the runnable in progress, if LangChain is loaded."""
     module = sys.modules.get("langchain_core.runnables.config")
     return getattr(module, "var_child_runnable_config", None)
@@ -68,7 +67,7 @@ class ConfigOf(Mapping[str, Any]):
 
     __slots__ = ("job",)
 
-    def __init__(self, job: "Job") -> None:
+    def __init__(self, job: Job) -> None:
         self.job = job
 
     def __getitem__(self, key: str) -> Any:
@@ -84,7 +83,7 @@ class ConfigOf(Mapping[str, Any]):
         return self.job.config.copy()
 
 
-def current_job(asker: str) -> "Job":
+def current_job(asker: str) -> Job:
     job = running.get()
     if job is None:
         raise UsageError(
@@ -101,11 +100,11 @@ def get_config() -> Config:
     return inner if inner and is_nested else job.config
 
 
-def get_runtime(context_schema: type[ContextT] | None = None) -> Runtime[ContextT]:
+def get_runtime[ContextT](context_schema: type[ContextT] | None = None) -> Runtime[ContextT]:
     return current_job("get_runtime").runtime
 
 
-def get_store() -> "BaseStore | None":
+def get_store() -> BaseStore | None:
     return current_job("get_store").run.store
 
 

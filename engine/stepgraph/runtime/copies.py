@@ -16,7 +16,7 @@ from stepgraph.record.codec import ATOMS, is_table
 from stepgraph.record.fixed_types import fixed_for
 
 _ABSENT: Any = object()
-_Kind = Literal["sequence", "mapping", "tuple", "object", "flat", "value", "resource"]
+_Kind = Literal["sequence", "mapping", "frozen", "tuple", "object", "flat", "value", "resource"]
 
 
 def _classify(cls: type) -> _Kind:
@@ -24,6 +24,8 @@ def _classify(cls: type) -> _Kind:
         return "sequence"
     if issubclass(cls, dict):
         return "mapping"
+    if issubclass(cls, frozendict):
+        return "frozen"
     if issubclass(cls, tuple):
         return "tuple"
     if dataclasses.is_dataclass(cls) or is_model(cls) or cls.__name__ == "SimpleNamespace":
@@ -68,7 +70,7 @@ class _Copier:
             twin = self._made[id(value)] = value.copy()
             return twin
         if cls is list and len(value) > 16 and is_table(value):
-            rows = map(self._made.setdefault, map(id, value), map(dict.copy, value))
+            rows = map(self._made.setdefault, map(id, value), map(dict.copy, value), strict=True)
             twin = self._made[id(value)] = list(rows)
             return twin
         return self._nested(value, _kind(cls))
@@ -80,6 +82,8 @@ class _Copier:
                 if hasattr(value, "n_fields")
                 else tuple.__new__(type(value), map(self, value))
             )
+        if kind == "frozen":
+            return frozendict.__new__(type(value), {key: self(v) for key, v in value.items()})
         if kind == "object":
             return self._object(value)
         if kind in ("value", "resource"):
@@ -117,13 +121,13 @@ def same(a: Any, b: Any) -> bool:
         cls: Any = type(a)  # A dataclass with `eq=False` is never equal to its copy.
         unequal = cls.__eq__ is object.__eq__ and cls is type(b) and _kind(cls) == "object"
         return unequal and _fields(a) == _fields(b)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         if type(a) is not type(b):
             return False
         match _kind(type(a)):
             case "sequence" | "tuple":
-                return len(a) == len(b) and all(map(same, a, b))
-            case "mapping":
+                return len(a) == len(b) and all(map(same, a, b, strict=True))
+            case "mapping" | "frozen":
                 return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
             case "object":
                 return same(_fields(a), _fields(b))
@@ -149,6 +153,8 @@ def merged(base: Any, a: Any, b: Any) -> Any:
                     if result[key] is _ABSENT:
                         del result[key]
                 return result
+            case "frozen":
+                return frozendict.__new__(type(a), merged(dict(base), dict(a), dict(b)))
             case "sequence" if len(a) >= len(base) <= len(b):
                 result = copy.copy(a)
                 for index, item in enumerate(base):

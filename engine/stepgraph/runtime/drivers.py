@@ -13,22 +13,20 @@ import threading
 import time
 import types
 from collections.abc import Awaitable, Callable, Coroutine, Generator
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from stepgraph.errors import UnsupportedError
 from stepgraph.graph.action import Action
 from stepgraph.runtime.signals import ToParent
 
 if TYPE_CHECKING:
-    from concurrent.futures import ThreadPoolExecutor
-
     from stepgraph.runtime.job import Job
     from stepgraph.runtime.streams import Sink
 
-T = TypeVar("T")
-Work: TypeAlias = Callable[["Job"], Coroutine[Any, Any, None]]
+type Work = Callable[["Job"], Coroutine[Any, Any, None]]
 """Never raises: it leaves its outcome in the job."""
-Place: TypeAlias = tuple[int, Any]
+type Place = tuple[int, Any]
 """A thread, and the asyncio task on it, if any."""
 
 THREADS = 32
@@ -38,7 +36,7 @@ THREADS = 32
 class Batch(Protocol):
     """Jobs running side by side. After one fails, no more start."""
 
-    async def finished(self) -> "list[Job] | None":
+    async def finished(self) -> list[Job] | None:
         """The jobs that have ended since the last call, or `None` after the last."""
 
     async def abandon(self, wait: bool) -> None: ...
@@ -47,25 +45,25 @@ class Batch(Protocol):
 class Driver(Protocol):
     is_async: bool
 
-    async def call(self, job: "Job", action: Action, state: Any, light: bool = False) -> Any:
+    async def call(self, job: Job, action: Action, state: Any, light: bool = False) -> Any:
         """Calls user code in the job's context. A `light` sync function gets no thread."""
 
-    def within_timeout(
-        self, job: "Job", work: Coroutine[Any, Any, T]
+    def within_timeout[T](
+        self, job: Job, work: Coroutine[Any, Any, T]
     ) -> Coroutine[Any, Any, T]: ...
 
-    async def blocking(self, fn: Callable[..., T], *args: Any) -> T:
+    async def blocking[T](self, fn: Callable[..., T], *args: Any) -> T:
         """Calls a function that may wait for ever."""
 
-    async def with_record(self, fn: Callable[..., T], *args: Any) -> T:
+    async def with_record[T](self, fn: Callable[..., T], *args: Any) -> T:
         """Reads or writes a record. If cancelled, the call has ended or will never begin."""
 
     async def sleep(self, seconds: float) -> None: ...
 
-    async def publish(self, sink: "Sink") -> None:
+    async def publish(self, sink: Sink) -> None:
         """Returns when the sink's reader has taken what is in it."""
 
-    def spawn(self, work: Work, jobs: "list[Job]", limit: int | None) -> Batch: ...
+    def spawn(self, work: Work, jobs: list[Job], limit: int | None) -> Batch: ...
 
 
 def here() -> Place:
@@ -74,13 +72,13 @@ def here() -> Place:
     return threading.get_ident(), asyncio.current_task(loop) if asyncio and loop else None
 
 
-def call_sync(job: "Job", fn: Callable[..., Any], state: Any, arguments: dict[str, Any]) -> Any:
+def call_sync(job: Job, fn: Callable[..., Any], state: Any, arguments: dict[str, Any]) -> Any:
     if job.run.recorded:
         job.place = here()
     return job.enter().run(fn, state, **arguments)
 
 
-def complete(coroutine: Coroutine[Any, Any, T]) -> T:
+def complete[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Runs a core coroutine under the sync driver."""
     try:
         coroutine.send(None)
@@ -90,7 +88,7 @@ def complete(coroutine: Coroutine[Any, Any, T]) -> T:
     raise AssertionError("the core suspended with no reader")
 
 
-def read(coroutine: Coroutine[Any, Any, Any], sink: "Sink") -> Generator[Any, None, None]:
+def read(coroutine: Coroutine[Any, Any, Any], sink: Sink) -> Generator[Any]:
     """Runs it as far as the reader asks for events."""
     try:
         while True:
@@ -108,10 +106,8 @@ def read(coroutine: Coroutine[Any, Any, Any], sink: "Sink") -> Generator[Any, No
 
 
 @functools.cache
-def pool(limit: int = sys.maxsize) -> "ThreadPoolExecutor":
+def pool(limit: int = sys.maxsize) -> ThreadPoolExecutor:
     """Reuses idle threads. Nodes must never wait for one, or nested graphs would deadlock."""
-    from concurrent.futures import ThreadPoolExecutor
-
     return ThreadPoolExecutor(limit, "stepgraph")
 
 
@@ -122,7 +118,7 @@ if sys.platform != "win32":
 class SyncDriver:
     is_async = False
 
-    async def call(self, job: "Job", action: Action, state: Any, light: bool = False) -> Any:
+    async def call(self, job: Job, action: Action, state: Any, light: bool = False) -> Any:
         if action.function is not None and (job.phase == "router" or job.timeout is None):
             result = call_sync(job, action.function, state, job.arguments(action))
             if type(result) is not types.CoroutineType:
@@ -132,7 +128,7 @@ class SyncDriver:
             f"{job.node.name!r} is async, or has a timeout. Run the graph with ainvoke or astream."
         )
 
-    def within_timeout(self, job: "Job", work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+    def within_timeout[T](self, job: Job, work: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
         if job.timeout is not None:
             work.close()
             raise UnsupportedError(
@@ -140,7 +136,7 @@ class SyncDriver:
             )
         return work
 
-    async def blocking(self, fn: Callable[..., T], *args: Any) -> T:
+    async def blocking[T](self, fn: Callable[..., T], *args: Any) -> T:
         return fn(*args)
 
     with_record = blocking
@@ -148,10 +144,10 @@ class SyncDriver:
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def publish(self, sink: "Sink") -> None:
+    async def publish(self, sink: Sink) -> None:
         await _suspend()
 
-    def spawn(self, work: Work, jobs: "list[Job]", limit: int | None) -> Batch:
+    def spawn(self, work: Work, jobs: list[Job], limit: int | None) -> Batch:
         return _ThreadBatch(work, jobs, limit or THREADS)
 
 
@@ -159,7 +155,7 @@ SYNC = SyncDriver()
 
 
 @types.coroutine
-def _suspend() -> Generator[None, None, None]:
+def _suspend() -> Generator[None]:
     yield
 
 
@@ -169,7 +165,7 @@ class _ThreadBatch:
     So slow jobs soon have a thread each, while a thousand quick ones cost only a few hand-overs.
     """
 
-    def __init__(self, work: Work, jobs: "list[Job]", limit: int) -> None:
+    def __init__(self, work: Work, jobs: list[Job], limit: int) -> None:
         self._work, self._todo = work, collections.deque(jobs)
         self._spare = int(min(limit, len(jobs))) - 1
         self._threads = 1
@@ -203,7 +199,7 @@ class _ThreadBatch:
         except RuntimeError:  # The interpreter is exiting; this thread does the rest.
             self._inbox.put(-1)
 
-    async def finished(self) -> "list[Job] | None":
+    async def finished(self) -> list[Job] | None:
         if not self._threads:
             return None
         jobs = []
@@ -222,6 +218,6 @@ class _ThreadBatch:
             pass
 
 
-async def settled(value: Awaitable[T] | T) -> T:
+async def settled[T](value: Awaitable[T] | T) -> T:
     """The result of a call that is async under one driver and sync under the other."""
     return await value if isinstance(value, Awaitable) else value

@@ -5,7 +5,7 @@ siblings under a checkpointer, works on a copy, so that its changes can be told 
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph.errors import InvalidUpdateError
 from stepgraph.graph.schema import Schema, Values
@@ -13,7 +13,7 @@ from stepgraph.record.codec import ATOMS
 from stepgraph.runtime.copies import copy_of, same
 from stepgraph.runtime.job import Job
 
-Loose: TypeAlias = dict[str, tuple[Any, Any]]
+type Loose = dict[str, tuple[Any, Any]]
 """By key: the object that a node is given, and one that shows it as it was."""
 
 

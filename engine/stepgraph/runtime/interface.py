@@ -135,7 +135,7 @@ class Runner(Protocol):
         reason it had, or as `stopped`, or finished if nothing is due.
         """
 
-    def trial(self, ns: str, record: Record) -> "Runner":
+    def trial(self, ns: str, record: Record) -> Runner:
         """A runner for a namespace's graph alone, which writes to nothing but this other record.
 
         It has no cache, and none of the graph's static pauses before a node.

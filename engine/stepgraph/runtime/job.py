@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from contextvars import Context
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from stepgraph.graph.action import Action
 from stepgraph.graph.blueprint import Node
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from stepgraph.runtime.questions import Asked, Slot
     from stepgraph.runtime.run import Run
 
-Target: TypeAlias = tuple[str | Send, Why]
+type Target = tuple[str | Send, Why]
 PULL, PUSH = "__pregel_pull", "__pregel_push"
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -69,8 +69,8 @@ class Job:
     row = 0
     unsaved = False
     stored_writes: Sequence[Write] = ()
-    stored_in_place: "Mapping[str, Stored]" = _NOTHING
-    asked: "Sequence[Asked]" = ()
+    stored_in_place: Mapping[str, Stored] = _NOTHING
+    asked: Sequence[Asked] = ()
     inner: Sequence[Question] = ()
     calls: Sequence[Call] = ()
     stored_calls = 0
@@ -84,28 +84,28 @@ class Job:
     progress = 0.0
     view: Mapping[str, Any] = _NOTHING
     """The state that its routers see."""
-    slots: "list[Slot] | None" = None
+    slots: list[Slot] | None = None
     """The subgraph calls that it has made, by number."""
-    free_slots: "list[Slot]"
+    free_slots: list[Slot]
     """Those of an earlier run that this attempt has not made again."""
-    open_calls: "Sequence[threading.Lock]" = ()
+    open_calls: Sequence[threading.Lock] = ()
     """A lock for each subgraph call that is running, held until it ends."""
     broken_off = 0
     """How many of its attempts have failed or paused, which halts the subgraphs that they left."""
-    taken: "frozenset[int]" = frozenset()
+    taken: frozenset[int] = frozenset()
     """The `id` of each question that this attempt has reached."""
     foreign: frozenset[str] = frozenset()
     """The keys of the graphs that it called, which it may return unfiltered."""
     live: LiveTask | None = None
-    tap: "Tap | None" = None
+    tap: Tap | None = None
     _id = ""
     _context: Context | None = None
     _config: Config | None = None
 
-    def __init__(self, run: "Run", node: Node, why: list[Why], send: Send | None = None) -> None:
+    def __init__(self, run: Run, node: Node, why: list[Why], send: Send | None = None) -> None:
         self.run, self.node, self.name, self.why, self.send = run, node, node.name, why, send
 
-    def __deepcopy__(self, memo: object) -> "Job":
+    def __deepcopy__(self, memo: object) -> Job:
         """A copy of a node's config still belongs to the same task."""
         return self
 

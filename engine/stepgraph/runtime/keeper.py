@@ -32,7 +32,7 @@ _pack = msgspec.msgpack.encode
 
 
 class Keeper:
-    def __init__(self, run: Run, session: "Session") -> None:
+    def __init__(self, run: Run, session: Session) -> None:
         self.run, self.session, self.journal = run, session, session.journal
         outer = run.outer.run.keeper if run.outer else None
         near = outer.state.stored if outer else {}

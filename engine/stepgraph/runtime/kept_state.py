@@ -103,8 +103,10 @@ class KeptState:
             old, job = stored.get(key), writers.get(key)
             if old is not None and job is None and type(value) in ATOMS:
                 continue
+            # A user's reducer may have changed `before`, and may make values of any type.
+            intact = job is None or key not in self._blueprint.impure
             try:
-                data = _encode(job or alone, key, value, known=old is not None)
+                data = _encode(job or alone, key, value, known=old is not None and intact)
             except CodecError as error:
                 if not jobs:  # A key's initial value is at fault.
                     raise
@@ -120,10 +122,10 @@ class KeptState:
             if written is not None and written.data == data:
                 stored[key] = written
                 continue
-            stored[key] = self._journal.put(data, old or self._near.get(key))
-            intact = key not in self._blueprint.impure  # So `before` is as the node left it.
             if alone and old and written and intact and not _appends(old.data, written.data, data):
                 self.notice(alone, before, [key])
+                data = _encode(alone, key, value) if key in alone.stored_in_place else data
+            stored[key] = self._journal.put(data, old or self._near.get(key))
         self.stored = stored
         self._map = self._journal.put_state({key: s.ref for key, s in stored.items()}, self._map)
         return self._map.ref

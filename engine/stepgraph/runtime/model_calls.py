@@ -24,7 +24,7 @@ class CallRecorder(BaseCallbackHandler):
         self._journal, self._node, self._prompts = journal, node, prompts
         self._open: dict[UUID, Call] = {}
 
-    def __deepcopy__(self, memo: object) -> "CallRecorder":
+    def __deepcopy__(self, memo: object) -> CallRecorder:
         """A copy of a node's config still reports to the same task."""
         return self
 

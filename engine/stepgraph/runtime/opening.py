@@ -81,7 +81,7 @@ def addressed(history: History, config: Config) -> Checkpoint | None:
     return history.find(given) if given else None
 
 
-def open_thread(call: "GraphCall", thread: str, given: Any) -> None:
+def open_thread(call: GraphCall, thread: str, given: Any) -> None:
     run, session = call.run, call.open_session(thread)
     run.keeper = keeper = Keeper(run, session)
     target = addressed(session.journal.history, run.config)

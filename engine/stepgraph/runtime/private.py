@@ -1,12 +1,12 @@
 """What this runtime keeps in the `private` field of checkpoints and tasks."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 
 from stepgraph.record.models import Checkpoint, Ref, Row, Task, Write
 
-Limits: TypeAlias = tuple[float | None, float | None, Literal["auto", "heartbeat"]]
+type Limits = tuple[float | None, float | None, Literal["auto", "heartbeat"]]
 """A Send's own timeout."""
 
 

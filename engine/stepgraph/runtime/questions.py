@@ -13,11 +13,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
+
+lazy from pydantic import TypeAdapter
 
 from stepgraph.errors import CodecError
 from stepgraph.graph.commands import Interrupt
-from stepgraph.graph.json_schema import portable
 from stepgraph.record import codec
 from stepgraph.record.models import Question
 from stepgraph.runtime.context import current_job, running
@@ -52,7 +53,6 @@ class Slot(_Entry):
     """Whether an earlier run made it. Otherwise it starts afresh, even over a failed attempt's."""
 
 
-Entry = TypeVar("Entry", bound=_Entry)
 _lane: ContextVar[tuple[Job, str, Place] | None] = ContextVar("stepgraph_lane", default=None)
 _lock = threading.RLock()
 
@@ -81,7 +81,9 @@ def _where(job: Job) -> tuple[str, bool]:
     return key, thread != place[0] or waiter is not task
 
 
-def _match(free: Sequence[Entry], key: str, concurrent: bool, content: bytes) -> Entry | None:
+def _match[Entry: _Entry](
+    free: Sequence[Entry], key: str, concurrent: bool, content: bytes
+) -> Entry | None:
     in_line = (entry for entry in free if entry.lane == key and not entry.concurrent)
     alike = (entry for entry in free if entry.lane == key and entry.content == content)
     return (None if concurrent else next(in_line, None)) or next(alike, None)
@@ -134,9 +136,7 @@ def interrupt(value: Any, *, response_schema: Any = None) -> Any:
     job = current_job("interrupt")
     adapter = None
     if response_schema is not None and not isinstance(response_schema, dict):
-        from pydantic import TypeAdapter
-
-        adapter = TypeAdapter(portable(response_schema))
+        adapter = TypeAdapter(response_schema)
         response_schema = adapter.json_schema()
     if not job.active:  # A straggler from an attempt that is over.
         raise Pause

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
+lazy from pydantic import ValidationError
+
 from stepgraph.errors import InvalidUpdateError
 from stepgraph.graph.blueprint import Blueprint
 from stepgraph.graph.commands import Overwrite
@@ -78,7 +80,7 @@ def with_changes_in_place(before: Values, jobs: Sequence[Job]) -> Values:
                 continue
             try:
                 values[name] = merged(_as_given(job, before, name), values[name], value)
-            except (ConflictError, TypeError, ValueError):
+            except ConflictError, TypeError, ValueError:
                 others = [other.name for other in jobs if name in other.in_place]
                 error = InvalidUpdateError(
                     f"Nodes {others} changed the same part of key {name!r} in place in one step. "
@@ -145,8 +147,6 @@ def _validate_writes(schema: Schema, values: Values, jobs: Sequence[Job]) -> Non
     try:
         schema.build(values)
     except Exception as error:
-        from pydantic import ValidationError
-
         if not isinstance(error, ValidationError):  # A validator's own, which names no key.
             blame(next((job for job in jobs if job.writes), jobs[0]), error)
         # A key may be missing until a later node writes it.

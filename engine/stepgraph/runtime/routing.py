@@ -46,7 +46,7 @@ def _route(job: Job, router: Router, label: Any) -> Target:
         return target_of(job, label, why)
     try:
         return router.ends[label], why
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise InvalidUpdateError(
             f"Router {router.name!r} after {job.name!r} returned {label!r}, which is not in its "
             f"path map. {suggest(label, map(label_text, router.ends))}"

@@ -26,31 +26,31 @@ if TYPE_CHECKING:
 class Run:
     # Where it stands among other runs.
     outer: Job | None = None
-    slot: "Slot | None" = None
+    slot: Slot | None = None
     """Which of the outer job's subgraph calls it is."""
     ns = ""
     path: tuple[str, ...] = ()
     """`ns`, split into levels."""
-    written: "Written | None" = None
+    written: Written | None = None
     """What it has written so far, if it is a node of its parent."""
 
     # Its settings.
     context: Any = None
-    store: "BaseStore | None" = None
-    cache: "InMemoryCache | None" = None
+    store: BaseStore | None = None
+    cache: InMemoryCache | None = None
     before: Sequence[str] = ()
     after: Sequence[str] = ()
     output_keys: str | Sequence[str] = ()
     run_id: str | None = None
 
     # Who follows it.
-    keeper: "Keeper | None" = None
+    keeper: Keeper | None = None
     recorded = False
     """Whether it, or a graph around it, has a checkpointer."""
     watcher: Watcher | None = None
-    sink: "Sink | None" = None
+    sink: Sink | None = None
     """Its own reader's, if it was started by `stream`."""
-    sinks: "Sequence[Sink]" = ()
+    sinks: Sequence[Sink] = ()
     """Also those of the graphs around it that asked for subgraphs."""
     hears_messages = False
     """Whether one of `sinks` is in messages mode."""

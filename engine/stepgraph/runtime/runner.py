@@ -3,7 +3,7 @@
 import asyncio
 import copy
 from collections.abc import Callable, Coroutine, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from stepgraph.errors import UsageError
 from stepgraph.graph.blueprint import Compiled
@@ -22,8 +22,6 @@ from stepgraph.runtime.compiled import CompiledGraph, StateGraph
 from stepgraph.runtime.context import running
 from stepgraph.runtime.interface import Edited, Entry, LiveTask, Request
 from stepgraph.runtime.savers import Saver
-
-T = TypeVar("T")
 
 
 class EngineRunner:
@@ -74,7 +72,7 @@ class EngineRunner:
         due = call.session.moment.unfinished(checkpoint)
         return Edited(None if preview else checkpoint.n, [task.node for task in due])
 
-    def trial(self, ns: str, record: Record) -> "EngineRunner":
+    def trial(self, ns: str, record: Record) -> EngineRunner:
         found = self._graph.graphs_under(ns)
         if len(found) != 1 or not isinstance(found[0], CompiledGraph):
             raise UsageError("This subgraph's code cannot be told from its node's source.")
@@ -120,7 +118,7 @@ class EngineRunner:
             if not call.stored or (call.session and error is call.session.refusal):
                 raise
 
-    def _drive(self, work: Coroutine[Any, Any, T]) -> T:
+    def _drive[T](self, work: Coroutine[Any, Any, T]) -> T:
         run: Callable[[Coroutine[Any, Any, T]], T] = (
             asyncio.run if self._is_async else drivers.complete
         )

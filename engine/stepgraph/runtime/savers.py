@@ -4,6 +4,7 @@ import os
 import sqlite3
 from types import TracebackType
 from typing import Any, Self
+lazy import asyncio
 
 from stepgraph.graph.builder import refuse
 from stepgraph.record.sources import postgres_source
@@ -21,8 +22,6 @@ class Saver:
         self.record.delete(str(thread_id))
 
     async def adelete_thread(self, thread_id: Any) -> None:
-        import asyncio
-
         await asyncio.to_thread(self.delete_thread, thread_id)
 
     def close(self) -> None:

@@ -183,7 +183,7 @@ class Session:
         self._has_answer = True
         return msgspec.structs.replace(question, answer=stored.ref)
 
-    def offer(self, job: Job, asked: Asked, adapter: "TypeAdapter[Any] | None") -> None:
+    def offer(self, job: Job, asked: Asked, adapter: TypeAdapter[Any] | None) -> None:
         """Gives a question the answer that waited for its type, if it fits."""
         if asked.row.id not in self._offered:
             return

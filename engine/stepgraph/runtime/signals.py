@@ -25,7 +25,7 @@ class ToParent(BaseException):
         """Whether it is out of that subgraph, so that the next job it meets is the addressee."""
 
     @classmethod
-    def joined(cls, signals: "Sequence[ToParent]") -> "ToParent":
+    def joined(cls, signals: Sequence[ToParent]) -> ToParent:
         """One signal for those that were raised side by side."""
         joined = cls([command for signal in signals for command in signal.commands])
         joined.has_left = all(signal.has_left for signal in signals)

@@ -3,15 +3,15 @@
 import copy
 import dataclasses
 from collections.abc import Callable, Collection
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph.graph.action import Action
 from stepgraph.graph.commands import Command
 from stepgraph.record.store import Record
 from stepgraph.runtime.savers import Saver
 
-Paths: TypeAlias = Collection[tuple[str, ...]]
-Outcome: TypeAlias = Callable[[bool], Command[Any]]
+type Paths = Collection[tuple[str, ...]]
+type Outcome = Callable[[bool], Command[Any]]
 """What the calling task returns, given whether it is an error handler."""
 HANDLER = "__error_handler__"
 """Before a node's name, the name of the task in which LangGraph runs its error handler."""

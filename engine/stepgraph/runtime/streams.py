@@ -69,6 +69,6 @@ def typed(schema: Schema, values: Any) -> Any:
     if schema.kind in ("model", "dataclass") and isinstance(values, dict):
         try:
             return schema.build(values)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return values
     return values

@@ -1,13 +1,10 @@
 """Deciding whether a job needs to hear from LangChain, without importing it."""
 
 import os
-from typing import TYPE_CHECKING
 
 from stepgraph.runtime.context import Config, langchain_config
 from stepgraph.runtime.job import Job
-
-if TYPE_CHECKING:
-    from stepgraph.runtime.callbacks import Tap
+lazy from stepgraph.runtime.callbacks import Tap, tap_for
 
 _TRACING = ("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2")
 
@@ -19,11 +16,9 @@ def is_traced(config: Config) -> bool:
     return langchain_config() is not None and "true" in map(os.environ.get, _TRACING)
 
 
-def attach(job: Job) -> "Tap | None":
+def attach(job: Job) -> Tap | None:
     run = job.run
     listens = run.keeper is not None or job.timeout is not None
     if run.trace or run.hears_messages or (listens and langchain_config() is not None):
-        from stepgraph.runtime.callbacks import tap_for
-
         job.tap = tap_for(job)
     return job.tap

@@ -83,7 +83,7 @@ def _writes(job: Job, update: Any, *, pairs: bool = False) -> Writes:
     if ROOT_KEY in blueprint.keys and blueprint.state.kind == "root":
         return [(ROOT_KEY, update)]
     items: Iterable[tuple[Any, Any]]
-    if isinstance(update, dict):
+    if isinstance(update, dict | frozendict):
         items = update.items()
     elif pairs and isinstance(update, list | tuple) and all(map(is_pair, update)):
         items = update

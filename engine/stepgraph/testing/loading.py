@@ -6,12 +6,12 @@ import inspect
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
+lazy import asyncio
 
 from stepgraph.errors import UsageError
+from stepgraph.graph import hints
 from stepgraph.record.classes import KINDS
-
-T = TypeVar("T")
 
 
 def load(file: Path, *folders: Path) -> ModuleType:
@@ -37,7 +37,7 @@ def load(file: Path, *folders: Path) -> ModuleType:
     return module
 
 
-def make(cls: type[T], /, **fields: Any) -> T:
+def make[T](cls: type[T], /, **fields: Any) -> T:
     """A model, dataclass or named tuple with just these fields: no validator runs a second time."""
     kind = next((kind for kind in KINDS if kind.covers(cls)), None)
     if kind is None or kind.name not in ("model", "dataclass", "namedtuple"):
@@ -51,10 +51,8 @@ def make(cls: type[T], /, **fields: Any) -> T:
 def compiled(graph: Any) -> Any:
     """The graph itself, given that, its builder, or a factory that takes at most a config."""
     if inspect.isfunction(graph):
-        graph = graph(*[{"configurable": {}}][: len(inspect.signature(graph).parameters)])
+        graph = graph(*[{"configurable": {}}][: len(hints.signature(graph).parameters)])
     if inspect.iscoroutine(graph):
-        import asyncio
-
         graph = asyncio.run(graph)
     if not hasattr(graph, "invoke") and hasattr(graph, "compile"):
         graph = graph.compile()

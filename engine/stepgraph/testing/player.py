@@ -16,6 +16,10 @@ from stepgraph.runtime.interface import Request, Runner
 from stepgraph.testing.loading import compiled
 from stepgraph.testing.script import THREAD, Script
 from stepgraph.testing.steps import Edit, Input, Node, Step, Subgraph
+lazy from stepgraph.bridge import stand_ins as bridged
+lazy from stepgraph.bridge.runner import LangGraphRunner
+lazy from stepgraph.runtime import stand_ins
+lazy from stepgraph.runtime.runner import EngineRunner
 
 
 @dataclass(slots=True, frozen=True)
@@ -174,11 +178,5 @@ class _Player:
 def _runtime_of(graph: Any) -> tuple[Any, Any]:
     """The module that makes its stand-ins, and its runner."""
     if isinstance(graph, Compiled):
-        from stepgraph.runtime import stand_ins
-        from stepgraph.runtime.runner import EngineRunner
-
         return stand_ins, EngineRunner
-    from stepgraph.bridge import stand_ins as bridged
-    from stepgraph.bridge.runner import LangGraphRunner
-
     return bridged, LangGraphRunner

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph.graph.commands import Send
 
@@ -43,7 +43,7 @@ class Subgraph:
     """One visit to a node that is a graph."""
 
     name: str
-    steps: "Sequence[Step]"
+    steps: Sequence[Step]
     _: KW_ONLY
     sent: Any = ANY
 
@@ -60,4 +60,4 @@ class Edit:
     """Whether the values pass through the reducers, as those of `Command(update=...)` do."""
 
 
-Step: TypeAlias = Input | Node | Subgraph | Edit
+type Step = Input | Node | Subgraph | Edit

@@ -7,7 +7,7 @@ detour after which both go on alike is left unpaired, so that what follows the l
 import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from stepgraph.record.models import Ref, Task
 from stepgraph.record.series import Series
@@ -16,9 +16,7 @@ from stepgraph_studio.analysis.columns import states_of
 from stepgraph_studio.analysis.timeline import Step
 from stepgraph_studio.analysis.trail import Trail
 
-Cause: TypeAlias = Literal[
-    "input", "edit", "answer", "code", "settings", "output", "route", "length"
-]
+type Cause = Literal["input", "edit", "answer", "code", "settings", "output", "route", "length"]
 _AGREEING = 3
 """Steps that must be alike for two sides to count as having met again."""
 _MESSAGE_ID = re.compile(

@@ -7,13 +7,13 @@ import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from stepgraph.record import codec
 from stepgraph_studio.analysis.values import LongList, Path, fields_of, items_of, type_name
 
-Kind: TypeAlias = Literal["added", "removed", "changed"]
-Span: TypeAlias = tuple[Literal["same", "added", "removed"], str]
+type Kind = Literal["added", "removed", "changed"]
+type Span = tuple[Literal["same", "added", "removed"], str]
 
 _MOST_PAIRS = 1_000_000
 """Matching takes quadratic time; past this, the middle of two sequences counts as replaced."""
@@ -74,7 +74,7 @@ def counterpart(
     return index + shift
 
 
-def _item_gaps(old: Sequence[Any], new: Sequence[Any]) -> list["_Gap"]:
+def _item_gaps(old: Sequence[Any], new: Sequence[Any]) -> list[_Gap]:
     if isinstance(old, LongList) and isinstance(new, LongList):
         shorter, longer = sorted((old, new), key=len)
         if longer.starts_with(shorter):
@@ -113,7 +113,7 @@ def _encoded(items: Sequence[Any]) -> list[bytes]:
     return list(map(codec.encode, items))
 
 
-_Gap: TypeAlias = tuple[int, int, int, int]
+type _Gap = tuple[int, int, int, int]
 
 
 def _gaps(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[_Gap]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import graphviz
+lazy import pygraphviz
 
 from stepgraph.record.shape import Shape
 from stepgraph_studio.analysis.picture import Arrow, Box, Hop, Picture
@@ -24,8 +25,6 @@ def draw(shape: Shape, format: Literal["dot", "svg", "png"], hops: Iterable[Hop]
 
 @functools.lru_cache(maxsize=32)
 def render(dot: str, format: str) -> bytes:
-    import pygraphviz
-
     with _one_at_a_time:
         data: bytes = pygraphviz.AGraph(string=dot).draw(format=format, prog="dot")
     return data

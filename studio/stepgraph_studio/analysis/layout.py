@@ -2,13 +2,13 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph_studio.analysis.drawing import flatten, render, to_dot
 from stepgraph_studio.analysis.picture import Arrow, Box, Picture
 
-Point: TypeAlias = tuple[float, float]
-Bounds: TypeAlias = tuple[int, int, int, int]
+type Point = tuple[float, float]
+type Bounds = tuple[int, int, int, int]
 """Left, top, right and bottom."""
 
 

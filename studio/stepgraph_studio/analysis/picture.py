@@ -34,7 +34,7 @@ class Box:
     """`closed` and `open` are subgraphs."""
     hue: int = 0
     pauses: bool = False
-    inside: list["Box"] = field(default_factory=list)
+    inside: list[Box] = field(default_factory=list)
 
 
 @dataclass(slots=True, frozen=True)

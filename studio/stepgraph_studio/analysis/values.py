@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any, TypeAlias, overload
+from typing import Any, overload
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -13,7 +13,7 @@ from stepgraph.record.codec import Foreign
 from stepgraph.record.history import History
 from stepgraph.record.models import Ref
 
-Path: TypeAlias = tuple[Hashable, ...]
+type Path = tuple[Hashable, ...]
 """The keys, field names and positions that lead into a value."""
 
 _LONG_LIST_HEADS = (b"\xdc", b"\xdd")  # MessagePack arrays of 16 items or more.
@@ -30,7 +30,7 @@ class LongList(Sequence[Any]):
         self.encoded = _split.decode(data)
         self._data = data
 
-    def starts_with(self, other: "LongList") -> bool:
+    def starts_with(self, other: LongList) -> bool:
         return shared_items(self._data, other._data) == len(other)
 
     def __len__(self) -> int:
@@ -71,7 +71,7 @@ def narrow(data: bytes, path: Path) -> tuple[bytes, Path]:
     while path and isinstance(step := path[0], str) and data[0] in _DICT_HEADS:
         try:
             data, path = bytes(_split_dict.decode(data)[step]), path[1:]
-        except (KeyError, ValueError, msgspec.DecodeError):
+        except KeyError, ValueError, msgspec.DecodeError:
             break
     return data, path
 
@@ -92,7 +92,7 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
         return fields_of(value.parts[0]) if value.kind == "subclass" else value.fields
     if isinstance(value, SimpleNamespace):
         return vars(value)
-    return value if isinstance(value, dict) else None
+    return value if isinstance(value, dict | frozendict) else None
 
 
 def items_of(value: Any) -> Sequence[Any] | None:

@@ -9,12 +9,12 @@ import re
 import tokenize
 import warnings
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from stepgraph.errors import UsageError
 
-Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
-Placed: TypeAlias = ast.expr | ast.stmt | ast.keyword | ast.alias
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+type Placed = ast.expr | ast.stmt | ast.keyword | ast.alias
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _REST = re.compile(r"[ \t]*(#.*)?\s*")
@@ -165,13 +165,13 @@ class Code:
         under = len(list(itertools.takewhile(str.isspace, self.lines[last:])))
         return Splice(self.line_start(first), self.line_start(last + 1 + min(above, under)))
 
-    def spliced(self, splices: Iterable[Splice]) -> "Code":
+    def spliced(self, splices: Iterable[Splice]) -> Code:
         text = self.text
         for start, end, new in sorted(set(splices), reverse=True):
             text = text[:start] + new.replace("\n", self.newline) + text[end:]
         return Code(text)
 
-    def retyped(self, start: int, end: int, typed: str) -> "Code":
+    def retyped(self, start: int, end: int, typed: str) -> Code:
         """A browser's text has line feeds only, so lines that it left alone keep their own ends."""
         old, new = _LINE.findall(self.text[start:end]), _LINE.findall(with_line_feeds(typed))
         lines = [line.replace("\n", self.newline) for line in new]

@@ -20,6 +20,7 @@ from stepgraph_studio.builder.code import (
     last_name,
 )
 from stepgraph_studio.builder.wiring import NODE_METHODS, Call, Node, Router, Wiring
+lazy from stepgraph_studio.builder import brackets
 
 _DOT = re.compile(r"\.\s*\w+\Z")
 
@@ -102,13 +103,9 @@ class Draft:
         self.apply([self.code.replacing(node, text)])
 
     def add_item(self, holder: ast.expr, item: str, position: int | None = None) -> None:
-        from stepgraph_studio.builder import brackets  # libcst is slow to import.
-
         self.replace(holder, brackets.with_item(self.code.source(holder), item, position))
 
     def remove_item(self, holder: ast.expr, position: int) -> None:
-        from stepgraph_studio.builder import brackets
-
         self.replace(holder, brackets.without_item(self.code.source(holder), position))
 
     def set_keyword(self, call: ast.Call, name: str, value: str | None) -> None:

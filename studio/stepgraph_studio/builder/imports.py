@@ -121,6 +121,7 @@ def _without(
 
 def _rewritten(code: Code, statement: ast.Import | ast.ImportFrom, names: list[str]) -> Splice:
     lead = "import " if isinstance(statement, ast.Import) else f"from {_module(statement)} import "
+    lead = f"lazy {lead}" if statement.is_lazy else lead
     text, old = lead + ", ".join(names), code.source(statement)
     if isinstance(statement, ast.ImportFrom) and ("\n" in old or len(text) > max(WIDTH, len(old))):
         text = lead + "(\n" + "".join(f"{code.indent_unit}{name},\n" for name in names) + ")"

@@ -2,14 +2,14 @@
 
 import ast
 from collections.abc import Iterator
-from typing import TypeAlias, cast
+from typing import cast
 
 from stepgraph_studio.builder import reading, targets
 from stepgraph_studio.builder.code import Function, Splice, argument, is_call, last_name
 from stepgraph_studio.builder.draft import Draft
 from stepgraph_studio.builder.wiring import Wiring
 
-Use: TypeAlias = ast.expr | ast.keyword
+type Use = ast.expr | ast.keyword
 
 
 def first_parameter(function: Function | ast.Lambda) -> ast.arg | None:

@@ -56,9 +56,9 @@ def _mentions(draft: Draft, name: str) -> Iterator[ast.expr]:
     wiring = draft.wiring
     yield from (*wiring.mentions, *_choices(draft))
     for router in wiring.routers:
-        yield from targets.annotated(router.function) if router.form != "dict" else ()
+        yield from targets.annotated(router.function, wiring.scope) if router.form != "dict" else ()
     for node in wiring.nodes.values():
-        yield from targets.annotated(node.function, command=True)
+        yield from targets.annotated(node.function, wiring.scope, command=True)
     others = (other for other in reading.read(draft.code) if other is not wiring)
     if not any(name in other.nodes or other.opaque for other in others):
         yield from _anywhere(draft)
@@ -76,7 +76,7 @@ def _anywhere(draft: Draft) -> Iterator[ast.expr]:
         elif isinstance(node, ast.Call) and is_call(node, "Send") and node not in foreign:
             yield from targets.listed(node, wiring.scope)
         elif isinstance(node, Function):
-            yield from targets.annotated(node, command=True)
+            yield from targets.annotated(node, wiring.scope, command=True)
 
 
 def _labels(draft: Draft, name: str) -> Iterator[ast.expr]:
@@ -88,4 +88,4 @@ def _labels(draft: Draft, name: str) -> Iterator[ast.expr]:
             same = [place for place in places if targets.text_of(place, scope) == name]
             is_known = all(targets.constant(place, scope) for place in places)
             if is_known and len(set(map(last_name, same))) == 1:
-                yield from (*same, *targets.annotated(router.function))
+                yield from (*same, *targets.annotated(router.function, scope))

@@ -70,6 +70,8 @@ def _definitions(body: list[ast.stmt]) -> dict[str, ast.AST]:
     for statement in body:
         if isinstance(statement, Function | ast.ClassDef):
             found[statement.name] = statement
+        elif isinstance(statement, ast.TypeAlias):
+            found[statement.name.id] = statement
         elif isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
             name = _assigned(statement)  # A name that is assigned twice is no constant.
             found[name] = statement if name in found else statement.value
@@ -270,7 +272,9 @@ class _Reader:
         name = "condition" if isinstance(path, ast.Lambda) else last_name(path)
         own = self._function(path)
         router = Router(source, name or "router", call, own, path, {}, "dict", mapping)
-        hinted = [targets.text_of(e, self._scope) for e in targets.annotated(router.function)]
+        hinted = [
+            targets.text_of(e, self._scope) for e in targets.annotated(router.function, self._scope)
+        ]
         if isinstance(mapping, ast.Dict):
             pairs = zip(mapping.keys, mapping.values, strict=True)
             router.routes = {self._label(label): self._name(target) for label, target in pairs}

@@ -94,7 +94,7 @@ def relabel(draft: Draft, source: str, index: int, old: Label, new: str) -> None
     places = [
         *filter(None, mapping.keys),
         *targets.returned(function),
-        *targets.annotated(function),
+        *targets.annotated(function, {}),  # An alias may serve other routers too.
     ]
     found = ((place, targets.constant(place, draft.wiring.scope)) for place in places)
     same = (place for place, value in found if value and value.value == old)
@@ -157,7 +157,7 @@ def _write_rules(draft: Draft, router: Router, parsed: Sequence[Rule]) -> None:
     spelt = {targets.text_of(value, draft.wiring.scope): code.source(value) for value in returns}
     text = rules.to_python(draft, parsed, parameter, indents, spelt)
     splices = [Splice(code.line_span(body[0])[0], code.line_span(body[-1])[1], text)]
-    if targets.annotated(function) and isinstance(function.returns, ast.Subscript):
+    if targets.annotated(function, {}) and isinstance(function.returns, ast.Subscript):
         labels = dict.fromkeys(
             '"__end__"' if r.label == END else draft.literal(r.label) for r in parsed
         )

@@ -111,7 +111,7 @@ def is_implied(edge: EdgeShape) -> bool:
 def _gotos(draft: Draft, node: Node) -> list[EdgeShape]:
     wiring, given = draft.wiring, argument(node.call.node, -1, "destinations")
     declared = getattr(given, "elts", getattr(given, "keys", None))
-    declared = declared or targets.annotated(node.function, command=True)
+    declared = declared or targets.annotated(node.function, wiring.scope, command=True)
     places = declared
     if not declared and node.function and "goto" in draft.code.block(node.function):
         places = targets.gotos(node.function)

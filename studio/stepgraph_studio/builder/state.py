@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from stepgraph.errors import UsageError
-from stepgraph_studio.builder import imports, key_uses, reading
-from stepgraph_studio.builder.code import Code, Function, Splice, is_call, last_name
+from stepgraph_studio.builder import imports, key_uses, reading, targets
+from stepgraph_studio.builder.code import Function, Splice, is_call, last_name
 from stepgraph_studio.builder.draft import Draft, code_only
 from stepgraph_studio.builder.values import default_source, empty_value, type_source
 
 MERGES = ("replace", "append", "sum", "merge messages")
 _REDUCERS = {"append": "operator.add", "sum": "operator.add", "merge messages": "add_messages"}
+_QUALIFIERS = ("Required", "NotRequired", "ReadOnly")
 _NUMBERS = ("int", "float", "complex", "Decimal")
 _SEQUENCES = ("list", "List", "Sequence", "str", "tuple")
 
@@ -118,6 +119,8 @@ def change_key(draft: Draft, old: str, name: str, type: str, default: str, merge
     splices = []
     if (type, merge) != (key.type, key.merge):
         type, (hint, plain, extras) = type_source(draft, type), _hint(statement.annotation)
+        if key.merge != "replace" and not extras:
+            raise UsageError(f"{key.type} holds the reducer of {old!r}. Edit it as code.")
         kept = [code.source(extra) for extra in extras[: -1 if key.merge != "replace" else None]]
         text = _annotation(type, merge, kept, is_own=merge == key.merge and merge not in MERGES)
         splices.append(code.replacing(*((plain, type) if merge == key.merge else (hint, text))))
@@ -164,7 +167,7 @@ def _collect(draft: Draft, named: ast.expr | None, found: Table, depth: int) -> 
                 isinstance(statement, ast.AnnAssign)
                 and last_name(statement.annotation) != "ClassVar"
             ):
-                key = _key(draft.code, statement)
+                key = _key(draft, statement)
                 found.keys = [*(other for other in found.keys if other.name != key.name), key]
     elif name == "MessagesState":
         found.keys.append(Key("messages", "list[AnyMessage]", merge="merge messages"))
@@ -177,18 +180,29 @@ def _collect(draft: Draft, named: ast.expr | None, found: Table, depth: int) -> 
 def _hint(annotation: ast.expr) -> tuple[ast.expr, ast.expr, list[ast.expr]]:
     """The annotation inside any `NotRequired`, its plain type, and what `Annotated` adds."""
     match annotation:
-        case ast.Subscript(slice=inner) if last_name(annotation) in ("Required", "NotRequired"):
+        case ast.Subscript(slice=inner) if last_name(annotation) in _QUALIFIERS:
             return _hint(inner)
         case ast.Subscript(slice=ast.Tuple(elts=parts)) if last_name(annotation) == "Annotated":
             return annotation, parts[0], parts[1:]
     return annotation, annotation, []
 
 
-def _key(code: Code, statement: ast.AnnAssign) -> Key:
-    _, plain, extras = _hint(statement.annotation)
+def _behind_alias(draft: Draft, plain: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
+    """The plain type that an alias stands for, and what it adds. LangGraph skips a `type` alias."""
+    named, scope = plain.value if isinstance(plain, ast.Subscript) else plain, draft.wiring.scope
+    is_statement = isinstance(scope.get(last_name(named)), ast.TypeAlias)
+    if is_statement and reading.runtime_of(draft.code) == "langgraph":
+        return plain, []
+    return _hint(targets.unaliased(named, scope) or plain)[1:]
+
+
+def _key(draft: Draft, statement: ast.AnnAssign) -> Key:
+    code, (_, plain, extras) = draft.code, _hint(statement.annotation)
+    behind, hidden = _behind_alias(draft, plain)
+    extras = hidden + extras
     key = Key(last_name(statement.target), code.source(plain), statement=statement)
     if extras and not isinstance(extras[-1], ast.Constant) and not is_call(extras[-1], "Field"):
-        adding = "sum" if key.type in _NUMBERS else "append"
+        adding = "sum" if code.source(behind) in _NUMBERS else "append"
         known = {"add": adding, "add_messages": "merge messages"}
         key.merge = known.get(last_name(extras[-1]), code.source(extras[-1]))
     match statement.value:

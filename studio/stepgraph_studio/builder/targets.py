@@ -2,12 +2,11 @@
 
 import ast
 from collections.abc import Iterator, Mapping
-from typing import TypeAlias
 
 from stepgraph.record.models import END, START
 from stepgraph_studio.builder.code import Function, argument, is_call, keyword_of, last_name
 
-Scope: TypeAlias = Mapping[str, ast.AST]
+type Scope = Mapping[str, ast.AST]
 _ENDS = {"START": START, "END": END}
 
 
@@ -57,12 +56,20 @@ def sent_to(function: Function | ast.Lambda) -> list[ast.expr]:
     return [choice for send in sends for choice in _choices(send)]
 
 
-def annotated(function: Function | None, *, command: bool = False) -> list[ast.expr]:
+def unaliased(hint: ast.expr | None, scope: Scope) -> ast.expr | None:
+    """The annotation that a name of this file stands for, or else the hint itself."""
+    held = scope.get(hint.id) if isinstance(hint, ast.Name) else None
+    held = held.value if isinstance(held, ast.TypeAlias) else held
+    return held if isinstance(held, ast.Subscript) else hint
+
+
+def annotated(function: Function | None, scope: Scope, *, command: bool = False) -> list[ast.expr]:
     """The members of a return annotation `Literal[...]`, or of `Command[Literal[...]]`."""
-    hint = function.returns if function else None
+    hint = unaliased(function.returns, scope) if function else None
     if command:
         is_command = last_name(hint) == "Command"
-        hint = hint.slice if isinstance(hint, ast.Subscript) and is_command else None
+        inner = hint.slice if isinstance(hint, ast.Subscript) and is_command else None
+        hint = unaliased(inner, scope)
     if isinstance(hint, ast.Subscript) and last_name(hint) == "Literal":
         return _choices(hint.slice)
     return []

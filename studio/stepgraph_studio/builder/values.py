@@ -45,7 +45,7 @@ def default_source(draft: Draft, type: str, text: str, *, in_dataclass: bool) ->
 def _checked(draft: Draft, text: str, what: str) -> str:
     try:
         tree = expression(text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise UsageError(f"The {what} {text!r} is not Python.") from None
     if ast.get_source_segment(text, tree) != text and text[0] != "(":
         raise UsageError(f"The {what} {text!r} has more in it than a {what}.")

@@ -2,11 +2,11 @@
 
 import ast
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from stepgraph_studio.builder.code import Function, argument
 
-Label: TypeAlias = str | bool | int | None
+type Label = str | bool | int | None
 NODE_METHODS = ("add_node", "add_sequence")
 
 

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Callable
+lazy from importlib import metadata
 
 import typer
 
@@ -57,8 +58,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if arguments == ["--version"]:
-        from importlib import metadata
-
         print(f"stepgraph {metadata.version('stepgraph')}")
         return
     if not arguments or arguments[0] not in (*COMMANDS, "-h", "--help"):

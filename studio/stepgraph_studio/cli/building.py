@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+lazy from stepgraph_studio.builder import files
+
 
 def new(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The Python file to write.")],
@@ -15,8 +17,6 @@ def new(
     runtime: Annotated[str, typer.Option(help="stepgraph or langgraph.")] = "stepgraph",
 ) -> None:
     """Start a graph file, blank or from a pattern."""
-    from stepgraph_studio.builder import files
-
     written = files.new_file(file.expanduser(), pattern, runtime)
     print(written)
     if id := files.enlist(written.resolve()):

@@ -5,7 +5,7 @@ import json
 import tempfile
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,9 +13,8 @@ from stepgraph.errors import UsageError
 from stepgraph_studio.cli.options import Db, Target, main_graph
 from stepgraph_studio.workspace import Workspace, find_target
 from stepgraph_studio.workspace.project import open_record
-
-if TYPE_CHECKING:
-    from stepgraph_studio.analysis.checks import Access, Finding
+lazy from stepgraph_studio.analysis import checks
+lazy from stepgraph_studio.analysis.checks import Access, Finding
 
 _RECENT = 20
 
@@ -41,8 +40,6 @@ def check(
         tempfile.TemporaryDirectory() as scratch,  # Checking leaves no record in the project.
         Workspace(project, f"{scratch}/runs.db", watch=False) as workspace,
     ):
-        from stepgraph_studio.analysis import checks
-
         info = main_graph(workspace)
     assert info.shape is not None
     evidence = None
@@ -61,7 +58,7 @@ def check(
         print("[]" if as_json else "No findings.")
 
 
-def _print_findings(findings: "list[Finding]", as_json: bool) -> None:
+def _print_findings(findings: list[Finding], as_json: bool) -> None:
     if as_json:
         fields = ("code", "node", "message", "key", "example", "file", "line")
         entries = [{name: getattr(finding, name) for name in fields} for finding in findings]
@@ -74,7 +71,7 @@ def _print_findings(findings: "list[Finding]", as_json: bool) -> None:
         print(textwrap.indent(finding.example, "        "), end="\n\n")
 
 
-def _print_table(rows: "list[Access]", as_json: bool) -> None:
+def _print_table(rows: list[Access], as_json: bool) -> None:
     if as_json:
         fields = ("router", "reads", "writes", "in_place", "reads_more", "writes_more")
         entries = [

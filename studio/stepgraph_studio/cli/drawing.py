@@ -9,6 +9,8 @@ import typer
 from stepgraph.errors import UsageError
 from stepgraph_studio.cli.options import Target, main_graph
 from stepgraph_studio.workspace import Workspace, find_target
+lazy from stepgraph.graph.picture import mermaid
+lazy from stepgraph_studio.analysis import drawing
 
 
 def draw(
@@ -27,9 +29,6 @@ def draw(
         tempfile.TemporaryDirectory() as scratch,  # Drawing leaves no record in the project.
         Workspace(project, f"{scratch}/runs.db", watch=False) as workspace,
     ):
-        from stepgraph.graph.picture import mermaid
-        from stepgraph_studio.analysis import drawing
-
         shape = main_graph(workspace).shape
     assert shape is not None
     picture = mermaid(shape).encode() if format == "mmd" else drawing.draw(shape, format)

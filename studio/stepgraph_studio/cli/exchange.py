@@ -4,7 +4,8 @@ import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import tempfile
 
 import typer
 
@@ -13,9 +14,9 @@ from stepgraph.record.store import Record
 from stepgraph_studio.cli.options import Db, ThreadId, existing_record, main_graph
 from stepgraph_studio.workspace import Workspace, find_target
 from stepgraph_studio.workspace.project import CONFIG, folder_project, open_record
-
-if TYPE_CHECKING:
-    from stepgraph_studio.exchange import GraphPlace
+lazy from stepgraph_studio import exchange
+lazy from stepgraph_studio.exchange import GraphPlace
+lazy from stepgraph_studio.web.player.page import as_html
 
 _FORMATS = (".html", ".db", ".json", ".py")
 
@@ -39,9 +40,6 @@ def export(
     db: Db = None,
 ) -> None:
     """Write a thread as a player (.html), a run to import (.db), data (.json) or a test (.py)."""
-    from stepgraph_studio import exchange
-    from stepgraph_studio.web.player.page import as_html
-
     format = output.suffix.lower()
     if format not in _FORMATS:
         raise UsageError(f"Cannot export to {output}: its name must end in one of {_FORMATS}.")
@@ -100,11 +98,7 @@ def _target_of(graph: str) -> str:
     return f"{file}{colon}{name}" if file.is_file() else graph
 
 
-def _place(target: str) -> "GraphPlace":
-    import tempfile
-
-    from stepgraph_studio.exchange import GraphPlace
-
+def _place(target: str) -> GraphPlace:
     project = find_target(target)
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -125,8 +119,6 @@ def import_threads(
     db: Db = None,
 ) -> None:
     """Bring in a run, a record or LangGraph's threads from a file, which is left untouched."""
-    from stepgraph_studio import exchange
-
     if not file.is_file():
         raise UsageError(f"There is no file {file}.")
     if not exchange.is_run_file(file):

@@ -10,6 +10,7 @@ import typer
 
 from stepgraph.errors import UsageError
 from stepgraph_studio.cli.options import Db, existing_record
+lazy from stepgraph_studio.workspace import retention
 
 _SECONDS = {"s": 1, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
@@ -25,8 +26,6 @@ def prune(
     db: Db = None,
 ) -> None:
     """List the finished threads older than an age, then remove them if you agree."""
-    from stepgraph_studio.workspace import retention
-
     before = time.time() - _seconds(older_than)
     with contextlib.closing(existing_record(db)) as record:
         threads = retention.expired(record, before, graph or ())

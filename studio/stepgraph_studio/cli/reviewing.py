@@ -19,6 +19,8 @@ from stepgraph_studio.review import accounts, exports, links, provider
 from stepgraph_studio.review.site import LOOPBACK, PORT, Site
 from stepgraph_studio.workspace import Project, Workspace, find_project
 from stepgraph_studio.workspace.project import CONFIG, folder_project, open_existing, open_record
+lazy from stepgraph_studio.review.inbox import Inbox
+lazy from stepgraph_studio.web.console.server import serve
 
 ProjectPath = Annotated[
     str | None, typer.Argument(help="A file or folder. By default, this project or the samples.")
@@ -53,8 +55,6 @@ def review(
     oidc = provider.read(sign_in) if sign_in else None
     site = Site(host, oidc.public_url(public_url) if oidc else public_url)
     with Workspace(find_project(path or _own_folder()), db, broker=broker) as workspace:
-        from stepgraph_studio.web.console.server import serve
-
         site.check(workspace.record, has_sign_in=oidc is not None)
         how = "--allow ADDRESS" if oidc else "--add NAME"
         print(f"Let each reviewer in with: stepgraph reviewers {how}", file=sys.stderr)
@@ -72,8 +72,6 @@ def inbox(
     db: Db = None,
 ) -> None:
     """List what waits for a person, oldest first."""
-    from stepgraph_studio.review.inbox import Inbox
-
     with _existing(path, db) as record:
         box = Inbox(record)
         if restore is not None:

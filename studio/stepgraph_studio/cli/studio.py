@@ -7,6 +7,7 @@ import typer
 
 from stepgraph_studio.cli.options import Broker, Db
 from stepgraph_studio.workspace import Workspace, find_project
+lazy from stepgraph_studio.web.server import serve
 
 
 def open_studio(
@@ -26,6 +27,4 @@ def open_studio(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that held runs are let go.
     with Workspace(find_project(path), db, broker=broker, debug_port=debug_port) as workspace:
         # Imported only now, so that the worker loads the graphs meanwhile.
-        from stepgraph_studio.web.server import serve
-
         serve(workspace, port=port, open_browser=not no_browser)

@@ -12,6 +12,7 @@ from stepgraph.errors import UsageError
 from stepgraph.record.secrets import scrub
 from stepgraph_studio.cli.options import Broker, Db
 from stepgraph_studio.workspace import find_project
+lazy from stepgraph_studio.workspace.team.crew import Crew
 
 
 def worker(
@@ -26,8 +27,6 @@ def worker(
     broker: Broker = None,
 ) -> None:
     """Carry out the runs and decisions that are sent through a broker."""
-    from stepgraph_studio.workspace.team.crew import Crew
-
     if not broker:
         raise UsageError("A worker needs a broker: --broker redis://HOST:6379/0")
     _log_to_stderr()

@@ -6,7 +6,6 @@ Reviewers' links stay behind, since importing a file must not let anyone in.
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import msgspec
 
@@ -14,7 +13,7 @@ from stepgraph.record import codec
 from stepgraph.record.decisions import Decision, Decisions, Errand
 from stepgraph.record.store import Record
 
-_Item: TypeAlias = tuple[str, str, int, int, int | None, int | None, bytes, bytes | None]
+type _Item = tuple[str, str, int, int, int | None, int | None, bytes, bytes | None]
 _PUT_ITEM = """insert into sg_items values (?, ?, ?, ?, ?, ?, ?, ?) on conflict (namespace, key)
 do update set updated = excluded.updated, ttl = excluded.ttl, expires = excluded.expires,
 value = excluded.value, vectors = excluded.vectors where excluded.updated > sg_items.updated"""
@@ -30,7 +29,7 @@ class Belongings:
     items: list[_Item]
 
     @staticmethod
-    def read(record: Record) -> "Belongings":
+    def read(record: Record) -> Belongings:
         log = Decisions(record.db)
         decisions = msgspec.convert(msgspec.to_builtins(list(log.every())), list[Decision])
         times = dict(record.db.rows("select decision, concluded from sg_outcomes"))

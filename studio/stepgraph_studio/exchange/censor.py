@@ -43,7 +43,7 @@ class Censor:
             if len(value) >= _SHORTEST:
                 self._bytes.add(bytes(value))
                 self._learn_text(value.decode(errors="replace"))
-        elif isinstance(value, dict):
+        elif isinstance(value, dict | frozendict):
             for key, item in value.items():
                 self.learn(None if isinstance(key, str) and key.isidentifier() else key)
                 self.learn(item)
@@ -78,6 +78,8 @@ class Censor:
             return MARK if found else value
         if isinstance(value, dict):
             return {self.value(k): self.value(v) for k, v in value.items() if k not in self.keys}
+        if isinstance(value, frozendict):
+            return frozendict(self.value(dict(value)))
         if isinstance(value, _SEQUENCES):
             return type(value)(map(self.value, value))
         if isinstance(value, SimpleNamespace):

@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph.record import codec
 from stepgraph.record.codec import Foreign
@@ -30,7 +30,7 @@ class Group:
     """Brackets around items, each of which may follow a prefix such as `name=`."""
 
     opening: str
-    items: "list[tuple[str, Code]]"
+    items: list[tuple[str, Code]]
     closing: str
     flat: str | None = None
     """All of it on one line, if that could fit."""
@@ -44,7 +44,7 @@ class Group:
             self.flat = flat if len(flat) <= WIDTH else None
 
 
-Code: TypeAlias = str | Text | Group
+type Code = str | Text | Group
 
 
 def one_line(code: Code) -> str | None:
@@ -138,6 +138,8 @@ class Speller:
             )
         if kind is dict:
             return self.mapping((self.code(k), self.code(v)) for k, v in value.items())
+        if kind is frozendict:
+            return call("frozendict", self.code(dict(value)))
         return self._foreign(value) if kind is Foreign else self._standard(value)
 
     def mapping(self, entries: Iterable[tuple[Code, Code]]) -> Group:

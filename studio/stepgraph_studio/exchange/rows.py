@@ -23,7 +23,7 @@ class Rows:
     shapes: dict[str, Shape]
 
     @staticmethod
-    def read(record: Record, thread: str) -> "Rows":
+    def read(record: Record, thread: str) -> Rows:
         with record.db.writing(thread):  # No step may arrive between one table and the next.
             history = record.history(thread)
             first = history.thread.key << 32

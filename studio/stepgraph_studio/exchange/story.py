@@ -72,7 +72,7 @@ class Story:
         self,
         due: Due,
         task: Task,
-        updates: "_Updates",
+        updates: _Updates,
         outcome: dict[str, Code],
         shape: Shape,
         prefix: str,

@@ -42,7 +42,7 @@ class Control:
     text: str = ""
     error: str = ""
     choices: list[Any] = field(default_factory=list)
-    parts: list["Control"] = field(default_factory=list)
+    parts: list[Control] = field(default_factory=list)
     variants: list[str] = field(default_factory=list)
     variant: int = 0
     removable: bool = False
@@ -63,7 +63,7 @@ class Control:
         form = _FORMATS.get(self.schema.get("format", ""))
         return label(form[1]) if form else ""
 
-    def walk(self) -> Iterator["Control"]:
+    def walk(self) -> Iterator[Control]:
         yield self
         for part in self.parts:
             yield from part.walk()
@@ -257,7 +257,7 @@ def _read(control: Control, text: str, old: Any) -> Any:
         parse, wanted = _FORMATS[form]
         try:
             parse(text.strip())
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             raise ValueError(f"This must be {wanted}.") from None
         return text.strip()
     # Browsers give every line end as a line feed.

@@ -6,15 +6,15 @@ rejected. Any other is simply answered, since nobody can tell what its "no" woul
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from stepgraph.record.models import ROOT_KEY
 from stepgraph.record.secrets import is_secret_name
 from stepgraph_studio.analysis.values import as_message, fields_of, items_of
 from stepgraph_studio.review.wording import label, step_name, storable
 
-Verb: TypeAlias = Literal["approve", "edit", "reply", "reject", "ignore", "answer"]
-Schema: TypeAlias = Mapping[str, Any]
+type Verb = Literal["approve", "edit", "reply", "reject", "ignore", "answer"]
+type Schema = Mapping[str, Any]
 
 _MIDDLEWARE: dict[str, Verb] = {
     "approve": "approve",
@@ -99,7 +99,7 @@ def read_question(value: Any, schema: Schema | None, node: str, title: str = "")
 
 
 def read_pause(
-    nodes: Sequence[str], notes: "Notes", state: Mapping[str, Any], schema: Schema
+    nodes: Sequence[str], notes: Notes, state: Mapping[str, Any], schema: Schema
 ) -> Request:
     """A pause before nodes. `state` holds only what the reviewer may see."""
     title = notes.title or f"{' and '.join(map(step_name, nodes))}?"
@@ -120,7 +120,7 @@ class Notes:
     edit: list[str]
 
     @classmethod
-    def of(cls, metadata: Sequence[Mapping[str, Any]]) -> "Notes":
+    def of(cls, metadata: Sequence[Mapping[str, Any]]) -> Notes:
         notes = [note for each in metadata if isinstance(note := each.get("review"), dict)]
         limits = any("show" in note for note in notes)
         title = " ".join(dict.fromkeys(str(note["title"]) for note in notes if note.get("title")))
@@ -207,7 +207,7 @@ def _batch_parts(value: Any) -> list[Part] | None:
             )
             for action in value["action_requests"]
         ]
-    except (KeyError, TypeError, IndexError):  # Some other request.
+    except KeyError, TypeError, IndexError:  # Some other request.
         return None
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import msgspec
 from starlette.routing import WebSocketRoute
@@ -12,7 +12,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from stepgraph.errors import DisconnectedError
 from stepgraph_studio.workspace import Workspace
 
-Handler: TypeAlias = Callable[[Any], msgspec.Struct]
+type Handler = Callable[[Any], msgspec.Struct]
 """Replies to a request or, given `None`, to a change in the workspace. Called one at a time."""
 
 
@@ -59,7 +59,7 @@ class _Connection:
                     await self._answer()
         except* WebSocketDisconnect:
             pass
-        except* (json.JSONDecodeError, msgspec.ValidationError):
+        except* json.JSONDecodeError, msgspec.ValidationError:
             await self._socket.close(1008)  # None of our pages would send that.
         except* DisconnectedError:
             await self._socket.close(1013)  # "Try again later", which the page does.

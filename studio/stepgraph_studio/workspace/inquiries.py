@@ -2,16 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from stepgraph.errors import StepgraphError, UsageError
 from stepgraph_studio.workspace import protocol
 from stepgraph_studio.workspace.supervisor import Supervisor
 
-T = TypeVar("T")
 
-
-class Inquiry(Generic[T]):
+class Inquiry[T]:
     """It is asked in the background. The workspace's subscribers hear when it is done."""
 
     def __init__(

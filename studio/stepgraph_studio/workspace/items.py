@@ -1,16 +1,13 @@
 """The long-term store, as a person browses and edits it."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from stepgraph.record.store import Record
 from stepgraph_studio.analysis import plain
 from stepgraph_studio.workspace import protocol
 from stepgraph_studio.workspace.models import StoreItem
 from stepgraph_studio.workspace.supervisor import Supervisor
-
-if TYPE_CHECKING:
-    from stepgraph.record.longterm import RecordStore
+lazy from stepgraph.record.longterm import RecordStore
 
 
 class Items:
@@ -18,9 +15,7 @@ class Items:
         self._record, self._supervisor, self._changed = record, supervisor, changed
 
     @property
-    def _store(self) -> "RecordStore":
-        from stepgraph.record.longterm import RecordStore
-
+    def _store(self) -> RecordStore:
         return RecordStore(self._record.db)
 
     def namespaces(self, limit: int = 1000) -> list[tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """What a workspace tells its callers. Each is a snapshot, and holds no object of the user's."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -8,7 +8,7 @@ from stepgraph.record.models import Failure, Output, node_path
 from stepgraph.record.shape import Shape
 from stepgraph_studio.analysis.outcomes import Outcome
 
-NodePath: TypeAlias = tuple[str, ...]
+type NodePath = tuple[str, ...]
 """A node's name, after those of the nodes that enclose it: `("research", "search")`."""
 
 

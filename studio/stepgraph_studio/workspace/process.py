@@ -47,7 +47,7 @@ class LocalWorker:
             cause = _describe(self._follow(process))
         self._listener(self, protocol.Exited(Failure("WorkerExited", cause)))
 
-    def _follow(self, process: "subprocess.Popen[bytes]") -> int:
+    def _follow(self, process: subprocess.Popen[bytes]) -> int:
         threading.Thread(target=self._write, args=(process.stdin,), daemon=True).start()
         reader = threading.Thread(target=self._read, args=(process.stdout,), daemon=True)
         reader.start()

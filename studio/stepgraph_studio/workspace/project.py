@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+lazy import platformdirs
 
 from stepgraph.errors import RecordError, UsageError, suggest
 from stepgraph.record.sources import is_server
@@ -48,8 +49,6 @@ class Project(Struct, frozen=True):
     @property
     def default_db(self) -> Path:
         if self.samples:
-            import platformdirs
-
             return platformdirs.user_data_path("stepgraph", appauthor=False) / "samples.db"
         return Path(self.root, ".stepgraph", "runs.db")
 

@@ -5,7 +5,7 @@ something new, add a struct to `Query`, and its function to `worker.queries.answ
 """
 
 from collections.abc import Callable, Iterator
-from typing import IO, Any, Protocol, TypeAlias
+from typing import IO, Any, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -97,7 +97,7 @@ class Skip(Struct, frozen=True):
     text: str
 
 
-Query: TypeAlias = Evaluate | Try | Stacks | Edit | PutItem
+type Query = Evaluate | Try | Stacks | Edit | PutItem
 
 
 class FindSecrets(Message, frozen=True):
@@ -164,7 +164,7 @@ class Ask(Message, frozen=True):
     query: Query | FindSecrets
 
 
-Command: TypeAlias = Open | Order | Proceed | Halt | Breakpoints | Retire | Ask
+type Command = Open | Order | Proceed | Halt | Breakpoints | Retire | Ask
 
 
 class Loaded(Message, frozen=True):
@@ -249,7 +249,7 @@ class Exited(Message, frozen=True):
     cause: Failure
 
 
-Event: TypeAlias = (
+type Event = (
     Loaded
     | Read
     | Reply
@@ -273,7 +273,7 @@ class Worker(Protocol):
         """Ends it at once. `Exited` follows, after every event that it had sent."""
 
 
-Listener: TypeAlias = Callable[[Worker, Event], None]
+type Listener = Callable[[Worker, Event], None]
 
 
 def write(pipe: IO[bytes], message: Message) -> None:

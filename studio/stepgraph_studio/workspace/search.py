@@ -59,7 +59,7 @@ def _builds_graph(file: Path) -> bool:
         )
     except OSError:
         return False
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return True  # Listed, so that its error is shown.
 
 

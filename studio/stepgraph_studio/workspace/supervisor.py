@@ -9,7 +9,6 @@ import itertools
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -24,7 +23,6 @@ from stepgraph_studio.workspace.protocol import Worker
 from stepgraph_studio.workspace.runs import Active, Runs
 from stepgraph_studio.workspace.signals import POLL_SECONDS, Signals
 
-T = TypeVar("T")
 HOLD_SECONDS = 30.0
 _NODE_GRACE = 0.3
 """Seconds that a stopped run's nodes get to end by themselves."""
@@ -106,7 +104,7 @@ class Supervisor:
         self.reload_if_saved()
         self.runs.submit(order)
 
-    def ask(
+    def ask[T](
         self,
         query: protocol.Query | protocol.FindSecrets,
         kind: type[T],

@@ -13,7 +13,7 @@ def parse(source: str) -> dict[str, Any]:
     """libpq's complaints quote the URL, and it takes parts of an unescaped password for names."""
     try:
         parts: dict[str, Any] | None = conninfo_to_dict(source)
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         parts = None
     if (
         parts is None

@@ -212,7 +212,7 @@ class PostgresDatabase(Database):
         self._session.restart(self.lock)
 
 
-_open: "weakref.WeakSet[PostgresDatabase]" = weakref.WeakSet()
+_open: weakref.WeakSet[PostgresDatabase] = weakref.WeakSet()
 
 
 def _after_fork() -> None:

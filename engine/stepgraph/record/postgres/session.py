@@ -13,14 +13,13 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from stepgraph.errors import DisconnectedError, RecordError, ThreadBusyError
 from stepgraph.record.claims import Claims, lock_number
 from stepgraph.record.database import BUSY_SECONDS
 from stepgraph.record.postgres.link import Dropped, Link, Rejected, statement
 
-T = TypeVar("T")
 CLAIM_SECONDS = 30.0
 """A host that has died, frozen or been cut off loses its claims within this time."""
 PATIENCE = 30.0
@@ -72,7 +71,7 @@ class Session(Claims):
         """An advisory lock's number. Records in other schemas of the database have their own."""
         return lock_number(f"{self.place[1]} {kind} {name}")
 
-    def attempt(self, work: Callable[[Link], T], *, patient: bool = True) -> T:
+    def attempt[T](self, work: Callable[[Link], T], *, patient: bool = True) -> T:
         """Does some work, and does it again on a new connection for as long as that drops."""
         pause = 0.0
         while not self._closing.is_set():
@@ -166,7 +165,7 @@ class Session(Claims):
                 self.attempt(lambda _: self._ask("select true"), patient=False)
 
 
-def _beat(session: "weakref.ref[Session]", closing: threading.Event) -> None:
+def _beat(session: weakref.ref[Session], closing: threading.Event) -> None:
     while not closing.wait(CLAIM_SECONDS / 10) and (alive := session()) is not None:
         alive.speak()
         del alive

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph.record.history import History
 from stepgraph.record.models import EDIT, START, Call, Checkpoint, Task, Waiting, node_path
@@ -13,7 +13,7 @@ from stepgraph.record.store import Record
 
 _UNDECLARED = re.compile(r"has key '([^']*)', which no schema")
 _VISITS_MEASURED = 50
-Path: TypeAlias = tuple[str, ...]
+type Path = tuple[str, ...]
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ class Seen:
     """The longest run of ever larger prompts, in tokens, with which a thread ends."""
 
 
-Evidence: TypeAlias = Mapping[Path, Seen]
+type Evidence = Mapping[Path, Seen]
 
 
 def gather(shape: Shape, record: Record, threads: Iterable[str]) -> Evidence:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
-Code: TypeAlias = Literal[
+type Code = Literal[
     "missing-reducer",
     "unbounded-loop",
     "unreachable",
@@ -16,7 +16,7 @@ Code: TypeAlias = Literal[
     "doubled-subgraph",
     "growing-context",
 ]
-CODES: tuple[Code, ...] = get_args(Code)
+CODES: tuple[Code, ...] = get_args(Code.__value__)
 
 
 @dataclass(slots=True, frozen=True)

@@ -3,9 +3,8 @@
 import ast
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
-Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 @dataclass(slots=True)
@@ -30,7 +29,7 @@ class Returns:
         state: str,
         uses: Mapping[str, list[ast.Name]],
         parents: Mapping[ast.AST, ast.AST],
-    ) -> "Returns":
+    ) -> Returns:
         if getattr(function, "decorator_list", None):  # A decorator may return anything.
             return Returns()
         reader = _Reader(state, uses, parents)

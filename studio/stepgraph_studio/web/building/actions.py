@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from stepgraph.errors import UsageError
 from stepgraph.record.models import END, START
@@ -15,7 +15,7 @@ from stepgraph_studio.builder.wiring import Label
 from stepgraph_studio.web.building.protocol import Act
 from stepgraph_studio.web.building.session import Selection, Session
 
-Action: TypeAlias = Callable[[Session, Act], None]
+type Action = Callable[[Session, Act], None]
 ACTIONS: dict[str, Action] = {}
 
 

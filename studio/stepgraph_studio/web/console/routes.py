@@ -2,7 +2,6 @@
 
 import getpass
 from collections.abc import Callable
-from typing import TypeAlias
 
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse, Response, StreamingResponse
@@ -18,7 +17,7 @@ from stepgraph_studio.web.console.screen import Screen
 from stepgraph_studio.web.console.session import Session
 
 PATH = "/stepgraph/review"
-Identify: TypeAlias = Callable[[HTTPConnection], str | None]
+type Identify = Callable[[HTTPConnection], str | None]
 """Who is on a connection, or `None` once they may no longer review."""
 _MEDIA = {"csv": "text/csv", "json": "application/json"}
 
@@ -27,7 +26,7 @@ def local_user(_: object = None) -> str:
     """The name in the log of whoever started the server."""
     try:
         return f"{getpass.getuser()} (local)"
-    except (KeyError, OSError):  # A container's user may have no name.
+    except KeyError, OSError:  # A container's user may have no name.
         return "the local user"
 
 

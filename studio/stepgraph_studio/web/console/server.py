@@ -15,6 +15,7 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.responses import Response
 from starlette.routing import Route
+lazy from starlette.middleware.sessions import SessionMiddleware
 
 from stepgraph_studio.review import links
 from stepgraph_studio.review.desk import Desk
@@ -25,6 +26,7 @@ from stepgraph_studio.web.console import files, routes
 from stepgraph_studio.web.console.entrance import ConsoleGate, Entrance, Links
 from stepgraph_studio.web.views.templates import render
 from stepgraph_studio.workspace import Workspace
+lazy from stepgraph_studio.web.console.sign_in import SignIn
 
 _DATA = json.dumps({"socket": routes.PATH, "height": "100dvh"})
 _MOUNT = f"mount({{ parentElement: document, data: {_DATA} }});"
@@ -44,10 +46,6 @@ def serve(
         url, origins, for_anyone, middleware = f"{origin}/", [origin], _files(), []
         entrance: Entrance
         if provider is not None:
-            from starlette.middleware.sessions import SessionMiddleware
-
-            from stepgraph_studio.web.console.sign_in import SignIn
-
             entrance = sign_in = SignIn(workspace.record, provider, origin)
             for_anyone += sign_in.routes()
             pending = f"{guard.cookie_name(port)}-signing-in"

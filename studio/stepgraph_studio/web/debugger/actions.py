@@ -6,7 +6,6 @@ An action is a function under `@action`, here or in one of `socket.ACTION_MODULE
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
 
 from stepgraph.errors import StepgraphError, UsageError, suggest
 from stepgraph_studio.analysis import plain
@@ -19,8 +18,7 @@ from stepgraph_studio.web.debugger.protocol import Act
 from stepgraph_studio.web.debugger.session import TIP, Session
 from stepgraph_studio.web.views.templates import render
 
-Action: TypeAlias = Callable[[Session, Act], None]
-D = TypeVar("D", bound=Dialog)
+type Action = Callable[[Session, Act], None]
 _ACTIONS: dict[str, Action] = {}
 
 
@@ -196,7 +194,7 @@ def close(session: Session, act: Act) -> None:
     session.close_dialog()
 
 
-def open_dialog(session: Session, kind: type[D]) -> D:
+def open_dialog[D: Dialog](session: Session, kind: type[D]) -> D:
     if not isinstance(session.dialog, kind):
         raise UsageError("That dialog has closed. Open it again.")
     return session.dialog

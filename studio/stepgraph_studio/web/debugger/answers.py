@@ -32,7 +32,7 @@ class AnswerForm:
             return _json_or_text(values["answer"])
         return plain.to_text(values if self.is_object else values["answer"])
 
-    def holding(self, typed: Mapping[str, str]) -> "AnswerForm":
+    def holding(self, typed: Mapping[str, str]) -> AnswerForm:
         fields = [replace(field, text=typed.get(field.name, field.text)) for field in self.fields]
         return replace(self, fields=fields)
 

@@ -6,13 +6,13 @@ A field that was not touched keeps its value exactly, and one that was emptied i
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from stepgraph.record.secrets import is_secret_name
 from stepgraph_studio.analysis import plain
 
-Schema: TypeAlias = Mapping[str, Any]
-Kind: TypeAlias = Literal["text", "secret", "number", "choice", "chat", "json"]
+type Schema = Mapping[str, Any]
+type Kind = Literal["text", "secret", "number", "choice", "chat", "json"]
 _DEEPEST = 2
 _FORMATS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DD hh:mm", "time": "hh:mm"}
 

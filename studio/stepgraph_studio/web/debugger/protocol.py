@@ -5,8 +5,6 @@ for the frames near its position. `Want` depends on no earlier message, so store
 it as well as a server can.
 """
 
-from typing import TypeAlias
-
 from msgspec import Struct
 
 from stepgraph_studio.web.views.frames import Frame
@@ -40,7 +38,7 @@ class Act(Struct, tag="act"):
     """Whether the page sent it by itself, so that it neither clears a message nor gives one."""
 
 
-Request: TypeAlias = Open | Want | Act
+type Request = Open | Want | Act
 
 
 class Frames(Struct, tag="frames"):

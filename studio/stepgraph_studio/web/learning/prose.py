@@ -12,6 +12,9 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
+lazy from pygments import highlight
+lazy from pygments.formatters import HtmlFormatter
+lazy from pygments.lexers.python import PythonLexer
 
 
 @functools.lru_cache(maxsize=256)
@@ -25,10 +28,6 @@ def phrase(text: str) -> Markup:
 
 
 def _highlight(code: str, language: str, _: str) -> str:
-    from pygments import highlight
-    from pygments.formatters import HtmlFormatter
-    from pygments.lexers.python import PythonLexer
-
     if language not in ("python", "py"):
         return ""
     return f'<pre class="code">{highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))}</pre>'

@@ -48,7 +48,7 @@ def frame(scene: Scene, position: int, focus: Focus, tabs: Mapping[str, Tab] = T
     view = StepView(scene, scene.trail, position, focus)
     try:
         said = sentence(view.history, view.step, view.changes, view.next)
-    except (RecordError, RecursionError):
+    except RecordError, RecursionError:
         said = ""
     checkpoint = view.step.checkpoint
     return Frame(

@@ -7,6 +7,9 @@ from typing import Any
 
 import jinja2
 from markupsafe import Markup
+lazy from pygments import highlight
+lazy from pygments.formatters import HtmlFormatter
+lazy from pygments.lexers.python import PythonLexer
 
 from stepgraph.record.models import EDIT, END, START
 from stepgraph.record.shape import Source
@@ -50,10 +53,6 @@ def code(source: Source) -> Markup:
 
 @functools.lru_cache(maxsize=256)
 def _highlight(text: str, first_line: int) -> Markup:
-    from pygments import highlight
-    from pygments.formatters import HtmlFormatter
-    from pygments.lexers.python import PythonLexer
-
     formatter = HtmlFormatter(
         linenos="inline", linenostart=first_line, linespans="line", cssclass="code"
     )

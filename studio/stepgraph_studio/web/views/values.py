@@ -45,7 +45,7 @@ class Shown:
     """Of parts, a summary; of a message, its role; of what is rendered already, its `Markup`."""
     note: str = ""
     """Of an atom, its type; of a message, the speaker's name."""
-    parts: list[tuple[str, "Shown"]] = field(default_factory=list)
+    parts: list[tuple[str, Shown]] = field(default_factory=list)
     more: More | None = None
     key: str = ""
 

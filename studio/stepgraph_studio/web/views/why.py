@@ -34,7 +34,7 @@ _VERSIONS = 8
 _PARTS = 24
 
 
-def why_tab(scene: Scene, focus: Focus, view: "StepView | None") -> str:
+def why_tab(scene: Scene, focus: Focus, view: StepView | None) -> str:
     if view is None:
         return render("tabs", "no_step", scene)
     trail, step = view.trail, view.step
@@ -52,7 +52,7 @@ def why_tab(scene: Scene, focus: Focus, view: "StepView | None") -> str:
     return render("why", "why", view, before, earlier, after, absent, more)
 
 
-def absence_of(view: "StepView | None", key: str) -> routes.Absence | None:
+def absence_of(view: StepView | None, key: str) -> routes.Absence | None:
     """Why a node neither ran in a step nor is due after it, if it is of that step's graph."""
     *scope, node = key.split(":")
     if view is None or tuple(scope) != view.step.scope:
@@ -84,7 +84,7 @@ def _costs(scene: Scene) -> _Costs:
     return _Costs(cost, Chart(by_step.values(), steps), Chart(sizes, steps), cost.growing())
 
 
-def cost_tab(scene: Scene, focus: Focus, view: "StepView | None") -> str:
+def cost_tab(scene: Scene, focus: Focus, view: StepView | None) -> str:
     if view is None:
         return render("tabs", "no_step", scene)
     costs = _costs(scene)
@@ -120,7 +120,7 @@ def _numbers(blame: Blame, steps: int) -> Chart | None:
     return Chart(points, steps, from_zero=False) if len(versions) > 1 and points else None
 
 
-def blame_panel(scene: Scene, focus: Focus, view: "StepView | None") -> str:
+def blame_panel(scene: Scene, focus: Focus, view: StepView | None) -> str:
     if view is None:
         return render("tabs", "no_step", scene)
     try:

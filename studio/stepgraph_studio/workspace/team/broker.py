@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+lazy from celery.worker import state
+
 from stepgraph.errors import StepgraphError, UsageError
 from stepgraph.record import secrets
 
@@ -92,8 +94,6 @@ class Broker:
         self, graphs: list[str], at_once: int, take: Callable[[str], None]
     ) -> Iterator[threading.Thread]:
         """Calls `take` with each order's id, from threads of Celery's, through any outage."""
-        from celery.worker import state
-
         self._app.task(name=_TASK, shared=False)(take)
         self._app.set_default()  # It is where the pool's threads look for the task.
         controller = self._app.WorkController(
@@ -136,7 +136,7 @@ def _parse(url: str) -> tuple[str, str, dict[str, Any]]:
         allowed = {"redis": set(), "rediss": _TLS_FILES}[parts.scheme]
         if not parts.hostname or parts.port == 0 or parts.fragment or files.keys() - allowed:
             raise ValueError
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise UsageError(
             "The broker's URL cannot be read. Write redis://:PASSWORD@HOST:PORT/NUMBER, or "
             "rediss:// for TLS, with any @, /, ?, # or % in the password as %40, %2F, %3F, %23 "

@@ -1,7 +1,5 @@
 """Reading and writing the parts of an order's row that the record leaves opaque."""
 
-from typing import TypeAlias
-
 import msgspec
 from msgspec.structs import replace
 
@@ -12,7 +10,7 @@ from stepgraph.record.store import Record
 from stepgraph_studio.workspace import protocol, recovery
 from stepgraph_studio.workspace.runs import Active
 
-Steering: TypeAlias = protocol.Proceed | protocol.Halt | protocol.Breakpoints
+type Steering = protocol.Proceed | protocol.Halt | protocol.Breakpoints
 pack = msgspec.msgpack.encode
 
 

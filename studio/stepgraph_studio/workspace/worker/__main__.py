@@ -6,6 +6,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator
+lazy import ctypes
 
 from stepgraph_studio.workspace import protocol
 from stepgraph_studio.workspace.worker.server import Server
@@ -57,8 +58,6 @@ def _leave() -> None:
 def _die_with_parent() -> None:
     """The closed pipe ends us too, but not while a node holds the interpreter's lock."""
     if sys.platform == "linux":
-        import ctypes
-
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 

@@ -20,7 +20,7 @@ def load_failure(error: BaseException) -> Failure:
         runtimes.check_langgraph()
     except StepgraphError as unsupported:
         return Failure(type(unsupported).__name__, str(unsupported), failure.traceback)
-    except (ImportError, metadata.PackageNotFoundError):
+    except ImportError, metadata.PackageNotFoundError:
         failure.message += " The installed LangGraph is broken, or too old: Stepgraph needs 1.x."
     if isinstance(error, ModuleNotFoundError) and error.name:
         failure.message = f"{failure.message}. {_install(error.name)}"

@@ -5,6 +5,8 @@ import sys
 import threading
 import time
 
+lazy import debugpy
+
 from stepgraph_studio.workspace.debug_port import HOST, is_free
 
 
@@ -15,8 +17,6 @@ def listen(port: int) -> None:
         while not is_free(port):
             time.sleep(0.1)
         os.environ.setdefault("PYDEVD_DISABLE_FILE_VALIDATION", "1")
-        import debugpy
-
         try:
             debugpy.configure(subProcess=False)
             debugpy.listen((HOST, port))

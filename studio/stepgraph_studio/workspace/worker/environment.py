@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+lazy import dotenv
+
 from stepgraph.errors import UsageError
 from stepgraph.record import secrets
 from stepgraph_studio.workspace.project import Project, read_config
@@ -32,8 +34,6 @@ def _values(project: Project, reading: Callable[[str], None]) -> dict[str, str]:
     reading(str(file))
     if not file.is_file():  # As on a fresh clone. A graph that needs a key says so itself.
         return {}
-    import dotenv
-
     found = dotenv.dotenv_values(file, encoding="utf-8-sig")
     return {name: value for name, value in found.items() if value is not None}
 

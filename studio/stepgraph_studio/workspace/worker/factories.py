@@ -5,16 +5,16 @@ import functools
 import inspect
 import threading
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy import asyncio
+lazy import queue
 
 from stepgraph.errors import UsageError
+from stepgraph.graph import hints
 from stepgraph.record.longterm import BaseStore
 from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Runner
 from stepgraph_studio.workspace.worker import runtimes
-
-if TYPE_CHECKING:
-    import asyncio
 
 
 class LoadedGraph:
@@ -24,7 +24,7 @@ class LoadedGraph:
         with self.runner({"configurable": {}}) as runner:
             self.shape = runner.describe()
 
-    def renamed(self, id: str) -> "LoadedGraph":
+    def renamed(self, id: str) -> LoadedGraph:
         """The same graph, with its runs filed under another id."""
         return LoadedGraph(id, self._value, self._record, self._store)
 
@@ -63,7 +63,7 @@ class LoadedGraph:
         return graph, is_context or bool(arguments.arguments)
 
     def _arguments(self, config: Mapping[str, Any]) -> inspect.BoundArguments:
-        signature = inspect.signature(self._value)
+        signature = hints.signature(self._value)
         bound = signature.bind_partial()
         for name, parameter in signature.parameters.items():
             hint = str(parameter.annotation)
@@ -84,10 +84,8 @@ class LoadedGraph:
 
 
 @functools.cache
-def _loop() -> "asyncio.AbstractEventLoop":
+def _loop() -> asyncio.AbstractEventLoop:
     """It keeps running, since what a factory opens on it may serve the graph's nodes."""
-    import asyncio
-
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="stepgraph-factories", daemon=True).start()
     return loop
@@ -99,7 +97,6 @@ def _wait(awaitable: Awaitable[Any]) -> Any:
 
 def _start(awaitable: Awaitable[Any]) -> Callable[[], Any]:
     """Returns the function that waits for its result."""
-    import asyncio
 
     async def outcome() -> tuple[Any, BaseException | None]:
         try:
@@ -121,9 +118,6 @@ def _start(awaitable: Awaitable[Any]) -> Callable[[], Any]:
 @contextlib.contextmanager
 def _entered_on_loop(manager: contextlib.AbstractAsyncContextManager[Any]) -> Iterator[Any]:
     """Enters and leaves in one task, as task groups and MCP sessions require."""
-    import asyncio
-    import queue
-
     entered: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
     finished = asyncio.Event()
 

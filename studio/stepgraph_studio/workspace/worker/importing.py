@@ -145,7 +145,7 @@ class Importer:
         name = re.sub(r"\W", "_", f"{file.parent.name}_{file.stem}")
         if name not in sys.modules:
             loader = _Loader(name, str(file))
-            spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+            spec = importlib.util.spec_from_file_location(name, file, loader=loader)  # type: ignore[arg-type]
             assert spec is not None
             sys.modules[name] = module = importlib.util.module_from_spec(spec)
             try:

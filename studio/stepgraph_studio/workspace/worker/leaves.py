@@ -12,6 +12,9 @@ import typing
 from collections.abc import Iterator, Set
 from typing import Any
 
+lazy import pydantic
+lazy from langchain_core.messages import convert_to_messages
+
 from stepgraph.errors import UsageError
 
 ABSENT: Any = object()
@@ -60,14 +63,12 @@ def is_message_hint(hint: Any) -> bool:
         return False
     if typing.get_origin(hint) is typing.Annotated:
         return is_message_hint(typing.get_args(hint)[0])
-    if typing.get_origin(hint) in (typing.Union, types.UnionType):
+    if typing.get_origin(hint) is typing.Union:
         return all(map(is_message_hint, typing.get_args(hint)))
     return isinstance(hint, type) and typing.get_origin(hint) is None and base in hint.__mro__
 
 
 def message(new: Any, path: str) -> Any:
-    from langchain_core.messages import convert_to_messages
-
     with _judged(path):
         return convert_to_messages([new])[0]
 
@@ -117,14 +118,10 @@ def build(
 
 
 def _adapter(hint: Any) -> Any:
-    import pydantic
-
     return pydantic.TypeAdapter(hint)
 
 
 def _validated(new: Any, hint: Any) -> Any:
-    import pydantic
-
     try:
         adapter = _adapter(hint)
     except pydantic.PydanticUserError:

@@ -7,6 +7,9 @@ import stepgraph
 from stepgraph.record.longterm import BaseStore
 from stepgraph.record.store import Record
 from stepgraph.runtime.interface import Runner
+lazy from stepgraph.bridge import loading
+lazy from stepgraph.bridge.runner import LangGraphRunner
+lazy from stepgraph.runtime.runner import EngineRunner
 
 _RUNNING = ("invoke", "ainvoke", "stream", "astream")
 _CHECKPOINTING = tuple(
@@ -23,8 +26,6 @@ def uses_langgraph() -> bool:
 def check_langgraph() -> None:
     """Raises a clear error if the project uses a LangGraph that the bridge cannot drive."""
     if uses_langgraph():
-        from stepgraph.bridge import loading
-
         loading.check_version()
 
 
@@ -32,8 +33,6 @@ def running_methods() -> list[tuple[type, str]]:
     """The methods of a graph that a file must not get to call while it loads."""
     methods: list[tuple[type, str]] = [(stepgraph.CompiledGraph, name) for name in _RUNNING]
     if uses_langgraph():
-        from stepgraph.bridge import loading
-
         methods += loading.RUNNING_METHODS
     classes = dict.fromkeys(cls for cls, _ in methods)
     return methods + [(cls, n) for cls in classes for n in _CHECKPOINTING if hasattr(cls, n)]
@@ -43,8 +42,6 @@ def is_graph(value: object) -> bool:
     if _is_ours(value):
         return True
     if uses_langgraph():
-        from stepgraph.bridge import loading
-
         return loading.is_graph(value)
     return False
 
@@ -55,18 +52,12 @@ def is_compiled(graph: Any) -> bool:
 
 def make_runner(graph: Any, record: Record, name: str, store: BaseStore) -> Runner:
     if _is_ours(graph):
-        from stepgraph.runtime.runner import EngineRunner
-
         return EngineRunner(graph, record, name=name, store=store)
-    from stepgraph.bridge.runner import LangGraphRunner
-
     check_langgraph()
     return LangGraphRunner(graph, record, name=name, store=store)
 
 
 def server_runtime(store: BaseStore) -> Any:
-    from stepgraph.bridge import loading
-
     return loading.server_runtime(store)
 
 

@@ -11,7 +11,6 @@ import dataclasses
 import difflib
 import json
 import sys
-import types
 import typing
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,6 +18,7 @@ from typing import Any
 import typing_extensions
 
 from stepgraph.errors import UsageError, suggest
+from stepgraph.graph.hints import declared, unwrapped
 from stepgraph.record import codec
 from stepgraph.record.models import ROOT_KEY
 from stepgraph.record.shape import Shape
@@ -27,7 +27,6 @@ from stepgraph_studio.workspace.worker import leaves
 from stepgraph_studio.workspace.worker.leaves import ABSENT, MisfitError
 
 _JSON = (str, int, float, bool, type(None))
-_WRAPPERS = (typing.Required, typing.NotRequired, typing_extensions.ReadOnly)
 _COLLECTIONS = (list, tuple, set, frozenset, collections.deque)
 
 
@@ -71,13 +70,13 @@ def fit_input(given: Any, shape: Shape, hints: Mapping[str, Any]) -> Any:
 def fit(new: Any, old: Any = ABSENT, hint: Any = Any, path: str = "") -> Any:
     if old is not ABSENT and _text(old) == json.dumps(new):
         return old
-    hint = _unwrapped(hint)
+    hint = type(None) if hint is None else unwrapped(hint)
     origin, arguments = typing.get_origin(hint) or hint, typing.get_args(hint)
     if origin is typing.Annotated:
         if leaves.is_message_hint(hint):
             return _message(new, old, path)
         return leaves.constrained(fit(new, old, arguments[0], path), hint, path)
-    if origin in (typing.Union, types.UnionType):
+    if origin is typing.Union:
         return _union(new, old, arguments, path)
     if hint in (Any, object) or isinstance(hint, typing.TypeVar | str | typing.ForwardRef):
         return _like_old(new, old, path)
@@ -102,16 +101,6 @@ def fit(new: Any, old: Any = ABSENT, hint: Any = Any, path: str = "") -> Any:
 def _text(value: Any) -> str:
     shown = value if type(value) in _JSON else codec.decode_inert(codec.encode(value))
     return json.dumps(plain.to_plain(shown))
-
-
-def _unwrapped(hint: Any) -> Any:
-    while True:
-        if typing.get_origin(hint) in _WRAPPERS:
-            hint = typing.get_args(hint)[0]
-        elif type(hint).__name__ == "TypeAliasType":
-            hint = hint.__value__
-        else:
-            return type(None) if hint is None else hint
 
 
 def _like_old(new: Any, old: Any, path: str) -> Any:
@@ -154,7 +143,7 @@ def _hints(cls: type) -> dict[str, Any]:
     try:
         return typing.get_type_hints(cls, include_extras=True)
     except NameError:  # It names a class that is local, or imported only for type checkers.
-        return {name: Any for base in cls.__mro__ for name in getattr(base, "__annotations__", {})}
+        return {name: Any for base in cls.__mro__ for name in declared(base)}
 
 
 def _known(new: dict[str, Any], names: Any, cls: type, path: str) -> None:
@@ -213,7 +202,12 @@ def _mapping(new: dict[str, Any], old: Any, cls: Any, hints: tuple[Any, ...], pa
         for key, item in entries.items():
             rebuilt[key] = item
         return rebuilt
-    return cls(entries) if cls in (collections.OrderedDict, collections.Counter) else entries
+    cls = frozendict if type(old) is frozendict and isinstance(old, cls) else cls
+    return (
+        cls(entries)
+        if cls in (collections.OrderedDict, collections.Counter, frozendict)
+        else entries
+    )
 
 
 def _key(name: str, hint: Any, path: str) -> Any:

@@ -36,7 +36,7 @@ _brief.maxstring = _brief.maxother = 80
 class _State(Mapping[str, Any]):
     """Decodes a key when it is first asked for, as `state["key"]` or as `state.key`."""
 
-    def __init__(self, refs: Mapping[str, Ref], reader: "_Reader") -> None:
+    def __init__(self, refs: Mapping[str, Ref], reader: _Reader) -> None:
         self._refs, self._reader = refs, reader
 
     def __getitem__(self, key: str) -> Any:
