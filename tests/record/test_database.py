@@ -136,3 +136,16 @@ def test_times_and_large_values_keep_every_bit(record):
     history = record.history("t")
     assert history.thread == thread
     assert history.values(history.moment().root) == {"data": data}
+
+
+def test_a_saver_that_is_dropped_unclosed_or_cannot_open_says_nothing(tmp_path):
+    code = f"""if True:
+        import contextlib, gc, sys, warnings
+        from stepgraph import InMemorySaver, RecordError, SqliteSaver
+        sys.stderr = sys.stdout
+        warnings.simplefilter("always")
+        InMemorySaver(), SqliteSaver({str(tmp_path / "runs.db")!r})
+        with contextlib.suppress(RecordError):
+            SqliteSaver({str(tmp_path)!r})
+        gc.collect()"""
+    assert processes.run(code) == b""

@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import operator
 import os
 import re
 import threading
 from unittest import mock
 
 import oidc_provider_mock
+from authlib.oauth2 import OAuth2Request
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 
@@ -31,6 +33,9 @@ class Provider:
         self.metadata_url = f"{self.url}/.well-known/openid-configuration"
         self._cleanup = contextlib.ExitStack()
         self._cleanup.enter_context(mock.patch.dict(os.environ, AUTHLIB_INSECURE_TRANSPORT="1"))
+        for name in ("data", "redirect_uri"):  # The mock reads them where they once were.
+            moved = property(operator.attrgetter(f"payload.{name}"))
+            self._cleanup.enter_context(mock.patch.object(OAuth2Request, name, moved, create=True))
         self._cleanup.callback(self._server.server_close)
         self._cleanup.callback(self._server.shutdown)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()

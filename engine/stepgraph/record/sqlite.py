@@ -1,5 +1,6 @@
 """A record in an SQLite file, or in memory."""
 
+import contextlib
 import os
 import sqlite3
 import time
@@ -130,9 +131,20 @@ class SqliteDatabase(Database):
         return RecordError(f"Cannot use {self.name}: {error}.{advice}")
 
 
+class _Connection(sqlite3.Connection):
+    def __del__(self) -> None:
+        """A saver may be dropped unclosed, as LangGraph's are. Nothing is lost, so none warns."""
+        with contextlib.suppress(sqlite3.ProgrammingError):  # It may never have opened.
+            self.close()
+
+
 def _open(path: str | os.PathLike[str]) -> sqlite3.Connection:
     if path != ":memory:":
         Path(path).parent.mkdir(parents=True, exist_ok=True)
     return sqlite3.connect(
-        path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        path,
+        timeout=BUSY_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+        factory=_Connection,
     )
