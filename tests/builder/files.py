@@ -155,7 +155,16 @@ def ruff_faults(*paths):
     rules = ["check", "--select", "B,C4,E,F,I,SIM,UP,W"]
     runs = [
         subprocess.run(
-            [sys.executable, "-m", "ruff", *command, "--isolated", "--no-cache", *map(str, paths)],
+            [
+                sys.executable,
+                "-m",
+                "ruff",
+                *command,
+                "--isolated",
+                "--target-version=py315",
+                "--no-cache",
+                *map(str, paths),
+            ],
             capture_output=True,
             text=True,
             cwd=Path(paths[0]).parent,

@@ -239,7 +239,9 @@ def test_any_value_is_written_as_clean_source_and_text_stays_text(project):
     ruff = [sys.executable, "-m", "ruff"]
     for command in (["check", "--select", "E,F,W,I,B,UP,C4,SIM"], ["format", "--diff"]):
         done = subprocess.run(
-            [*ruff, *command, "--isolated", "--no-cache", file], capture_output=True, text=True
+            [*ruff, *command, "--isolated", "--target-version=py315", "--no-cache", file],
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stdout
 

@@ -8,7 +8,7 @@ import functools
 import threading
 import uuid
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal
 
 from langchain_core.messages import (
     AnyMessage,
@@ -19,6 +19,7 @@ from langchain_core.messages import (
     convert_to_openai_messages,
     message_chunk_to_message,
 )
+from typing_extensions import TypedDict  # As in LangGraph: a class cannot mix it with typing's.
 
 from stepgraph.errors import InvalidUpdateError, UsageError
 from stepgraph.graph.commands import Overwrite
