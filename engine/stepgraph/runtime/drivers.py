@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from stepgraph.runtime.job import Job
     from stepgraph.runtime.streams import Sink
 
-type Work = Callable[["Job"], Coroutine[Any, Any, None]]
+type Work = Callable[[Job], Coroutine[Any, Any, None]]
 """Never raises: it leaves its outcome in the job."""
 type Place = tuple[int, Any]
 """A thread, and the asyncio task on it, if any."""
