@@ -4,6 +4,8 @@ import asyncio
 import contextvars
 import threading
 
+import httpx
+import httpx2
 import pytest
 
 from stepgraph import (
@@ -247,3 +249,10 @@ def test_a_node_sees_the_callers_context_variables_and_keeps_its_own(plain):
 
     assert plain(line(a=node, b=node)).run({})["seen"] == ["caller", "caller"]
     assert variable.get() == "caller"
+
+
+@pytest.mark.parametrize("client", [httpx, httpx2])
+@pytest.mark.parametrize(("status", "again"), [(404, False), (503, True)])
+def test_of_http_errors_only_the_servers_own_are_retried(client, status, again):
+    error = client.HTTPStatusError("no", request=None, response=client.Response(status))
+    assert RetryPolicy().covers(error) is again

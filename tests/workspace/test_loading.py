@@ -86,6 +86,8 @@ def test_a_tutorial_file_is_not_run_and_its_input_becomes_an_example(tmp_path, o
 def test_a_folder_is_searched_without_importing_unrelated_files(tmp_path, opened):
     (tmp_path / "deploy.py").write_text("open('ran', 'w')")
     write(tmp_path / ".venv" / "lib.py", "graph = chain('a')")
+    write(tmp_path / "vendor" / "lib.py", "graph = chain('a')")
+    (tmp_path / "vendor" / "lib-1.0.dist-info").mkdir()
     for lesson in ("one", "two"):
         write(tmp_path / lesson / "main.py", "import names\ngraph = chain(names.NODE)")
         (tmp_path / lesson / "names.py").write_text(f"NODE = {lesson!r}")

@@ -13,13 +13,15 @@ from concurrent.futures import Future
 from types import FrameType
 from typing import Any, NamedTuple
 
+from langgraph import types
 from langgraph._internal._runnable import RunnableCallable, RunnableSeq
 from langgraph.pregel import Pregel
 from langgraph.pregel._algo import _uuid5_str, _xxhash_str, task_path_str
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
-from langgraph.types import Overwrite, Send
+from langgraph.types import Send
 
+from stepgraph.errors import UnsupportedError
 from stepgraph.record.models import START
 from stepgraph.runtime.interface import Entry
 
@@ -78,12 +80,14 @@ def find_caller() -> Caller:
 
 def entered_at(graph: Any, entry: Entry) -> Any:
     """A copy of a graph whose START sets the whole state, and leads to one node only."""
+    if not hasattr(types, "Overwrite"):
+        raise UnsupportedError("Trying a node alone needs LangGraph 1.0.2 or later.")
     writes: list[Any] = []
     for key, value in entry.values.items():
         channel = graph.channels[key]
         # An Overwrite sent to a channel that holds nothing yet would be kept as the value itself.
         reduces = hasattr(channel, "operator") and channel.is_available()
-        writes.append(ChannelWriteEntry(key, Overwrite(value) if reduces else value))
+        writes.append(ChannelWriteEntry(key, types.Overwrite(value) if reduces else value))
     if entry.sent:
         writes.append(Send(entry.node, *entry.sent))
     else:

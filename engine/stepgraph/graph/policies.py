@@ -24,11 +24,12 @@ _BUGS = (
     TypeError,
     ValueError,
 )
+_HTTP_ERRORS = {"httpx": "HTTPStatusError", "httpx2": "HTTPStatusError", "requests": "HTTPError"}
 
 
 def is_transient(error: Exception) -> bool:
     """Connection errors and HTTP 5xx are worth another try; what looks like a bug is not."""
-    for module, name in (("httpx", "HTTPStatusError"), ("requests", "HTTPError")):
+    for module, name in _HTTP_ERRORS.items():
         if isinstance(error, getattr(sys.modules.get(module), name, ())):
             response = getattr(error, "response", None)
             return response is None or 500 <= response.status_code < 600

@@ -46,9 +46,14 @@ def factory_names(source: bytes) -> list[str]:
     ]
 
 
+def is_environment(folder: Path) -> bool:
+    """Whether packages are installed there: by venv, by conda, or by `pip install --target`."""
+    marked = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return marked or any(folder.glob("*.dist-info"))
+
+
 def _is_searched(folder: Path) -> bool:
-    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
-    return not (folder.name.startswith(".") or folder.name in _SKIPPED or is_environment)
+    return not (folder.name.startswith(".") or folder.name in _SKIPPED or is_environment(folder))
 
 
 def _builds_graph(file: Path) -> bool:

@@ -5,6 +5,7 @@ import contextlib
 import functools
 import importlib
 import importlib.util
+import itertools
 import re
 import sys
 import threading
@@ -16,9 +17,11 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from stepgraph.errors import UsageError
+from stepgraph_studio.workspace.search import is_environment
 from stepgraph_studio.workspace.worker import runtimes
 
 _RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)
+_is_environment = functools.cache(is_environment)
 _LIBRARIES = {
     Path(sys.modules[name].__path__[0]).parent for name in ("re", "stepgraph", "stepgraph_studio")
 }
@@ -177,8 +180,10 @@ class Importer:
 
     def _owns(self, file: str) -> bool:
         """An environment, or Python itself, may lie inside the project's folder."""
-        nearest = next((above for above in Path(file).parents if self._is_known(above)), None)
-        return nearest in self._folders
+        parents = Path(file).parents
+        nearest = next((above for above in parents if self._is_known(above)), None)
+        between = itertools.takewhile(lambda above: above != nearest, parents)
+        return nearest in self._folders and not any(map(_is_environment, between))
 
     def _is_known(self, folder: Path) -> bool:
         is_library = folder.name in ("site-packages", "dist-packages") or folder in _LIBRARIES
