@@ -111,9 +111,13 @@ def test_the_worker_ends_with_the_command(tmp_path, sent, status):
     write(tmp_path / "g.py", hang)
     arguments = [*COMMAND, "run", "g.py", "--input", '{"n": 1}']
     with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.PIPE) as process:
-        assert process.stderr.readline() == b"in\n"
-        process.send_signal(getattr(signal, sent))
-        process.stderr.read()  # The worker shares this pipe, so its end is the worker's too.
+        try:
+            assert process.stderr.readline() == b"in\n"
+            process.send_signal(getattr(signal, sent))
+            process.stderr.read()  # The worker shares this pipe, so its end is the worker's too.
+            process.wait()
+        finally:
+            process.kill()
     assert process.returncode == status
 
 
@@ -124,3 +128,27 @@ def test_every_command_and_option_is_in_the_manual():
         assert section, f"docs/cli.md has no section for {name}"
         for option in (p.opts for p in command.params if p.opts[0].startswith("-")):
             assert any(flag in section[1] for flag in option), f"{name} {option} is undocumented"
+
+
+def test_a_ctrl_c_that_does_not_wake_the_command_still_stops_it(tmp_path):
+    """`interrupt_main` is such a one: it leaves the signal pending, and ends no system call."""
+    hang = 'graph = chain(("hang", lambda state: print("in") or threading.Event().wait()))'
+    write(tmp_path / "g.py", hang)
+    program = """if True:
+        import _thread, signal, sys, threading, time
+        from stepgraph_studio.cli import main
+        def later():
+            sys.stdin.readline()
+            time.sleep(0.5)  # For the command to be asleep again.
+            _thread.interrupt_main(signal.SIGTERM)
+        threading.Thread(target=later, daemon=True).start()
+        main()"""
+    arguments = [sys.executable, "-c", program, "run", "g.py", "--input", '{"n": 1}']
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(arguments, cwd=tmp_path, **pipes) as process:
+        try:
+            assert process.stderr.readline().strip() == b"in"
+            process.communicate(b"\n", timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 130

@@ -11,9 +11,22 @@ POLL_SECONDS = 0.25
 _BURST_SECONDS = 0.02
 
 
+class Interruptible(threading.Condition):
+    """For `wait_for`, so that Ctrl-C always ends it.
+
+    Python runs a signal's handler only when the main thread is awake. One that arrives just as that
+    thread goes to sleep does not wake it, so it sleeps in short spells.
+    """
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if threading.current_thread() is threading.main_thread():
+            timeout = POLL_SECONDS if timeout is None else min(timeout, POLL_SECONDS)
+        return super().wait(timeout)
+
+
 class Signals:
     def __init__(self, record: Record) -> None:
-        self.changed = threading.Condition()
+        self.changed = Interruptible()
         """Guards all of a workspace's state, and is notified with every change."""
         self.version = 0
         self.closed = threading.Event()

@@ -18,7 +18,7 @@ from stepgraph.record.orders import Orders, Roster
 from stepgraph_studio.workspace import protocol
 from stepgraph_studio.workspace.models import GraphInfo
 from stepgraph_studio.workspace.project import Project, open_record
-from stepgraph_studio.workspace.signals import Signals
+from stepgraph_studio.workspace.signals import Interruptible, Signals
 from stepgraph_studio.workspace.supervisor import HOLD_SECONDS
 from stepgraph_studio.workspace.team.broker import Broker, BrokerError
 from stepgraph_studio.workspace.team.slot import Slot
@@ -38,7 +38,7 @@ class Crew:
         """Once it is set, no order is taken, and runs are given back after their present step."""
         self._id = uuid.uuid4().hex
         self._in_hand: set[str] = set()
-        self._hands = threading.Condition()
+        self._hands = Interruptible()
         self._missed_since: dict[str, float] = {}
         self._tidied = 0.0
         self._trouble = ""
