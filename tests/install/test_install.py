@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands import stepgraph
+
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -63,17 +65,17 @@ def test_a_sample_is_run_edited_and_resumed_on_the_oldest_langgraph(tmp_path):
     old = tmp_path / "old"  # Inside the project, whose own files these must not be taken for.
     wanted = ["langgraph==1.0.0", "langgraph-prebuilt==1.0.1"]
     run(sys.executable, "-m", "pip", "install", "--no-compile", "--target", old, *wanted)
-    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(old)}}
+    env = os.environ | {"PYTHONPATH": str(old)}
     assert "Overwrite" not in run(
-        sys.executable, "-c", "import langgraph.types as t; print(dir(t))", **options
+        sys.executable, "-c", "import langgraph.types as t; print(dir(t))", env=env
     )
     shutil.copy(CHECKOUT / "sample_graphs" / "langgraph_project" / "refund.py", tmp_path)
 
-    def stepgraph(verb, *arguments):
-        command = [sys.executable, "-m", "stepgraph_studio", verb, "refund.py", "--thread", "t"]
-        return json.loads(run(*command, *arguments, **options))
+    def refund(verb, *arguments):
+        done = stepgraph(tmp_path, verb, "refund.py", "--thread", "t", *arguments, env=env)
+        return json.loads(done.stdout)
 
     given = json.dumps({"order_id": "A-1001", "message": "It arrived broken."})
-    assert stepgraph("run", "--input", given)["next"] == ["send_email"]
-    outcome = stepgraph("resume", "--set", '{"draft": "Sorry."}')
+    assert refund("run", "--input", given)["next"] == ["send_email"]
+    outcome = refund("resume", "--set", '{"draft": "Sorry."}')
     assert (outcome["status"], outcome["values"]["draft"]) == ("finished", "Sorry.")
